@@ -1,1 +1,1 @@
-//! 
+//! The harness of the black-box tests.

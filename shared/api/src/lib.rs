@@ -1,1 +1,1 @@
-//! 
+//! Writ's HTTP API, MCP server and console.

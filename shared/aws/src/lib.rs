@@ -1,1 +1,1 @@
-//! 
+//! DynamoDB, SQS and Secrets Manager behind the engine's ports.

@@ -1,1 +1,13 @@
-//! 
+//! Writ's rules as pure, synchronous functions.
+//!
+//! Nothing here reads a clock, a file, a socket or a source of randomness: callers pass those in.
+//! The crate depends on no other part of Writ and on no library that does I/O.
+
+pub mod digest;
+pub mod fault;
+pub mod fields;
+pub mod id;
+pub mod json;
+pub mod rule;
+pub mod seal;
+pub mod sizes;

@@ -1,1 +1,1 @@
-//! 
+//! The only outbound HTTP client.

@@ -1,1 +1,1 @@
-//! 
+//! SQLite, a timer queue and an encrypted vault behind the engine's ports.

@@ -1,0 +1,103 @@
+//! What is wrong with a request, field by field.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+/// A hostile request can hold a fault for every few bytes; a reply names this many.
+const MOST_FAULTS: usize = 100;
+const LONGEST_TEXT: usize = 600;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Fault {
+    /// The dotted path of the innermost offending field.
+    pub path: String,
+    /// What is wrong, and what is allowed.
+    pub message: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(transparent)]
+pub struct Faults(Vec<Fault>);
+
+impl Faults {
+    pub fn one(path: impl Into<String>, message: impl Into<String>) -> Self {
+        let mut faults = Self::default();
+        faults.add(path, message);
+        faults
+    }
+
+    pub fn add(&mut self, path: impl Into<String>, message: impl Into<String>) {
+        if self.is_full() {
+            return;
+        }
+        let fault = Fault { path: shorten(path.into()), message: shorten(message.into()) };
+        if !self.0.contains(&fault) {
+            self.0.push(fault);
+        }
+    }
+
+    /// Adds faults that were found inside the field `parent`.
+    pub fn add_under(&mut self, parent: &str, inner: Faults) {
+        for fault in inner.0 {
+            self.add(join(parent, &fault.path), fault.message);
+        }
+    }
+
+    pub fn merge(&mut self, other: Faults) {
+        self.add_under("", other);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Whether further faults would be dropped, so that a search for them can stop.
+    pub fn is_full(&self) -> bool {
+        self.0.len() >= MOST_FAULTS
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Fault> {
+        self.0.iter()
+    }
+
+    /// `value`, unless a fault was found.
+    pub fn or<T>(self, value: T) -> Result<T, Faults> {
+        if self.is_empty() { Ok(value) } else { Err(self) }
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.path.is_empty() {
+            f.write_str(&self.message)
+        } else {
+            write!(f, "{}: {}", self.path, self.message)
+        }
+    }
+}
+
+impl fmt::Display for Faults {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.iter().map(Fault::to_string).collect::<Vec<_>>().join("; "))
+    }
+}
+
+impl std::error::Error for Faults {}
+
+/// Joins two dotted paths, either of which may be empty.
+pub fn join(parent: &str, child: &str) -> String {
+    match (parent, child) {
+        ("", only) | (only, "") => only.to_owned(),
+        _ => format!("{parent}.{child}"),
+    }
+}
+
+fn shorten(mut text: String) -> String {
+    if text.len() > LONGEST_TEXT {
+        text.truncate(text.floor_char_boundary(LONGEST_TEXT));
+        text.push('…');
+    }
+    text
+}

@@ -1,0 +1,146 @@
+//! Prefixed ids that sort by the time they were made.
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::LazyLock;
+
+use data_encoding::{Encoding, Specification};
+use jiff::Timestamp;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use utoipa::openapi::{RefOr, Schema};
+use utoipa::{PartialSchema, ToSchema};
+
+const RANDOM_BITS: u32 = 72;
+
+/// Lower-case Crockford base 32, whose text sorts as its bytes do.
+static BASE32: LazyLock<Encoding> = LazyLock::new(|| {
+    let mut specification = Specification::new();
+    specification.symbols.push_str("0123456789abcdefghjkmnpqrstvwxyz");
+    #[expect(clippy::expect_used, reason = "the alphabet above has 32 distinct symbols")]
+    specification.encoding().expect("a valid alphabet")
+});
+
+/// 56 bits of microseconds since 1970, then 72 random bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Serial(u128);
+
+impl Serial {
+    pub fn new(time: Timestamp, random: u128) -> Self {
+        let micros = time.as_microsecond().clamp(0, (1 << 56) - 1) as u128;
+        Self(micros << RANDOM_BITS | random & ((1 << RANDOM_BITS) - 1))
+    }
+
+    /// Sorts before every id made at `time` or later.
+    pub fn first_at(time: Timestamp) -> Self {
+        Self::new(time, 0)
+    }
+
+    pub fn time(self) -> Timestamp {
+        Timestamp::from_microsecond((self.0 >> RANDOM_BITS) as i64).unwrap_or(Timestamp::MAX)
+    }
+
+    /// One of `count` evenly filled groups.
+    pub fn shard(self, count: u8) -> u8 {
+        self.0 as u8 % count
+    }
+}
+
+/// Unguessable text for keys and tokens.
+pub fn token(random: &[u128]) -> String {
+    random.iter().map(|part| BASE32.encode(&part.to_be_bytes())).collect()
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("must be an id that starts with {0}")]
+pub struct NotAnId(&'static str);
+
+fn parse(prefix: &'static str, text: &str) -> Result<Serial, NotAnId> {
+    let bytes = text.strip_prefix(prefix).and_then(|rest| BASE32.decode(rest.as_bytes()).ok());
+    let bytes = bytes.and_then(|bytes| bytes.try_into().ok()).ok_or(NotAnId(prefix))?;
+    Ok(Serial(u128::from_be_bytes(bytes)))
+}
+
+fn write(prefix: &str, serial: Serial, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    f.write_str(prefix)?;
+    f.write_str(BASE32.encode_mut_str(&serial.0.to_be_bytes(), &mut [0; 26]))
+}
+
+macro_rules! ids {
+    ($($name:ident = $prefix:literal),* $(,)?) => {$(
+        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(pub Serial);
+
+        impl From<Serial> for $name {
+            fn from(serial: Serial) -> Self {
+                Self(serial)
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                write($prefix, self.0, f)
+            }
+        }
+
+        impl fmt::Debug for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                write($prefix, self.0, f)
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = NotAnId;
+            fn from_str(text: &str) -> Result<Self, NotAnId> {
+                parse($prefix, text).map(Self)
+            }
+        }
+
+        impl Serialize for $name {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+
+        impl PartialSchema for $name {
+            fn schema() -> RefOr<Schema> {
+                String::schema()
+            }
+        }
+
+        impl ToSchema for $name {}
+    )*};
+}
+
+ids! {
+    ActionId = "act_",
+    ApprovalId = "apr_",
+    InvocationId = "inv_",
+    KeyId = "key_",
+    LimitId = "lim_",
+    PolicyId = "apol_",
+    PreviewId = "prv_",
+    RequestId = "req_",
+    VersionId = "acv_",
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ids_sort_by_time_as_text_and_parse_back() {
+        let at = |micros, random| {
+            InvocationId(Serial::new(Timestamp::from_microsecond(micros).unwrap(), random))
+        };
+        let (earlier, later) = (at(1_800_000_000_000_000, u128::MAX), at(1_800_000_000_000_001, 0));
+        assert!(earlier.to_string() < later.to_string());
+        assert_eq!(earlier.to_string().parse(), Ok(earlier));
+        assert!(earlier.to_string().parse::<ActionId>().is_err());
+    }
+}

@@ -1,0 +1,27 @@
+//! The sizes past which Writ refuses work or cuts a reply.
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
+
+pub const REQUEST: usize = MIB;
+pub const IMPORT_REQUEST: usize = 5 * MIB;
+pub const IMPORT_FILE: usize = 64 * MIB;
+pub const INPUT: usize = 256 * KIB;
+pub const DEFINITION: usize = 128 * KIB;
+pub const SECRET: usize = 8 * KIB;
+pub const REPLY_READ: usize = MIB;
+pub const REPLY_STORED: usize = 64 * KIB;
+/// One page of a list, which keeps it inside a Lambda's reply.
+pub const PAGE: usize = 4 * MIB;
+pub const JSON_DEPTH: usize = 64;
+pub const LIMITS_PER_CALL: usize = 10;
+pub const LIVE_ACTIONS: u32 = 5_000;
+
+/// A size as the manual writes it, such as `256 KiB`.
+pub fn name(bytes: usize) -> String {
+    if bytes.is_multiple_of(MIB) {
+        format!("{} MiB", bytes / MIB)
+    } else {
+        format!("{} KiB", bytes / KIB)
+    }
+}

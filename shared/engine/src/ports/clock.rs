@@ -1,0 +1,21 @@
+use jiff::Timestamp;
+
+/// Time and chance, the two things that a simulation must control. Waiting goes through `tokio::time`.
+pub trait Clock: Send + Sync {
+    fn now(&self) -> Timestamp;
+
+    /// Bits fit for keys.
+    fn random(&self) -> u128;
+}
+
+pub struct SystemClock;
+
+impl Clock for SystemClock {
+    fn now(&self) -> Timestamp {
+        Timestamp::now()
+    }
+
+    fn random(&self) -> u128 {
+        rand::random()
+    }
+}

@@ -1,0 +1,42 @@
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use http::{HeaderMap, Method, StatusCode};
+use url::Url;
+
+/// The only way out to a provider. It never resends what may have left, and follows no redirect.
+#[async_trait]
+pub trait Outbound: Send + Sync {
+    async fn send(&self, request: Outgoing) -> Sent;
+}
+
+/// Holds credentials, so it has no `Debug`.
+#[derive(Clone)]
+pub struct Outgoing {
+    pub method: Method,
+    pub url: Url,
+    pub headers: HeaderMap,
+    pub body: Option<Bytes>,
+    /// One deadline over the whole exchange, from name lookup to the reply's last byte.
+    pub timeout: Duration,
+}
+
+/// The reasons are shown to callers, and hold nothing of the URL but its host and port.
+pub enum Sent {
+    /// Certainly never left: the guard, name lookup, connecting or TLS stopped it.
+    NotSent(String),
+    Answered(Answer),
+    /// May have arrived, but no whole answer came back.
+    Unknown(String),
+}
+
+/// A provider's reply, decompressed but not yet redacted.
+#[derive(Clone)]
+pub struct Answer {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+    /// Whether the body went on past `sizes::REPLY_READ`.
+    pub truncated: bool,
+}

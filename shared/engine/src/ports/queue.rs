@@ -1,0 +1,30 @@
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+use super::{Key, Unavailable};
+
+/// The longest delay that a queue must honour. The sweep finds anything due later.
+pub const LONGEST_DELAY: Duration = Duration::from_secs(900);
+
+/// The doorbell. The store says what is due; a message only says where to look, so one that is lost,
+/// late or doubled does no harm.
+#[async_trait]
+pub trait Queue: Send + Sync {
+    /// Delivers `message` to the lane's worker no sooner than `delay` from now.
+    async fn send(&self, lane: Lane, message: Message, delay: Duration) -> Result<(), Unavailable>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Lane {
+    Dispatch,
+    Verify,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Message {
+    /// The item at `key` may have a step that is due.
+    Due { key: Key },
+}

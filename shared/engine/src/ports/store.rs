@@ -1,0 +1,170 @@
+use async_trait::async_trait;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Unavailable;
+
+/// The most writes in one commit. No key appears twice in one, and their bodies stay under 3 MiB.
+pub const MOST_WRITES: usize = 100;
+/// The longest body of one item.
+pub const LONGEST_BODY: usize = 396 * 1024;
+
+/// A sorted table with atomic, conditional commits.
+#[async_trait]
+pub trait Store: Send + Sync {
+    /// Sees every commit that has been acknowledged.
+    async fn get(&self, key: &Key) -> Result<Option<Item>, Unavailable>;
+
+    /// Items of one partition in key order, as consistent as `get`.
+    /// Fewer than `range.limit` means that there are no more.
+    async fn range(&self, range: &Range) -> Result<Vec<Item>, Unavailable>;
+
+    /// The keys filed under one partition of an index. It may lag behind commits, so nothing is
+    /// authenticated, deduplicated or enforced from it. Fewer than `range.limit` means no more.
+    async fn index(&self, index: Index, range: &Range) -> Result<Vec<Listed>, Unavailable>;
+
+    /// Applies all the writes or none.
+    async fn commit(&self, commit: &Commit) -> Result<(), CommitError>;
+
+    /// Over how many partitions the engine should spread what every call writes. It is part of the
+    /// stored format, so it never changes for a store that holds data.
+    fn shards(&self) -> u8;
+}
+
+/// Neither part is empty. A partition starts with its kind and `#`, which is what IAM policies match.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Key {
+    pub partition: String,
+    pub sort: String,
+}
+
+impl Key {
+    pub fn new(partition: impl Into<String>, sort: impl Into<String>) -> Self {
+        Self { partition: partition.into(), sort: sort.into() }
+    }
+}
+
+/// Names one commit. An item carries the stamp of the last `Put` to it, which serves as its version
+/// and lets a retried commit recognise its own first try.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Stamp(pub u128);
+
+/// A record has a body and a stamp. A counter has only a count; its other fields are their defaults.
+/// An item past its expiry is still returned until the store removes it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Item {
+    pub key: Key,
+    pub stamp: Stamp,
+    pub body: String,
+    pub count: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Index {
+    /// Items with a next step, by when it is due.
+    Due,
+    Status,
+    Action,
+    Principal,
+    EndUser,
+}
+
+impl Index {
+    pub const ALL: [Index; 5] =
+        [Index::Due, Index::Status, Index::Action, Index::Principal, Index::EndUser];
+}
+
+/// One entry of an index. The engine gives every entry of a partition a different `sort`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Listed {
+    pub sort: String,
+    pub key: Key,
+}
+
+/// Sort keys compare as bytes, and both bounds are exclusive.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Range {
+    pub partition: String,
+    pub after: Option<String>,
+    pub before: Option<String>,
+    pub descending: bool,
+    pub limit: usize,
+}
+
+impl Range {
+    /// The first `limit` items of a partition.
+    pub fn first(partition: impl Into<String>, limit: usize) -> Self {
+        Self { partition: partition.into(), after: None, before: None, descending: false, limit }
+    }
+}
+
+/// Every commit with an `Add` also has a `Put` whose condition fails once it has been applied, so a
+/// store needs no memory of stamps to make a retry safe.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Commit {
+    pub stamp: Stamp,
+    pub writes: Vec<Write>,
+    /// When false the commit is seen by every later read, but need not wait for the disk.
+    pub durable: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Write {
+    Put(Put),
+    Delete {
+        key: Key,
+        condition: Condition,
+    },
+    /// Adds to a counter, which starts at zero. The write fails if the count would pass `ceiling`
+    /// (at most `i64::MAX`) or fall below zero. A negative amount ignores the ceiling.
+    Add {
+        key: Key,
+        amount: i64,
+        ceiling: u64,
+        expires_at: Option<Timestamp>,
+    },
+}
+
+impl Write {
+    pub fn key(&self) -> &Key {
+        match self {
+            Write::Put(Put { key, .. }) | Write::Delete { key, .. } | Write::Add { key, .. } => key,
+        }
+    }
+}
+
+/// Replaces the whole item, its index entries and expiry included.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Put {
+    pub key: Key,
+    pub body: String,
+    /// At most one entry for each index.
+    pub entries: Vec<(Index, Key)>,
+    /// When the store may remove the item.
+    pub expires_at: Option<Timestamp>,
+    pub condition: Condition,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Condition {
+    Always,
+    Absent,
+    Stamped(Stamp),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum CommitError {
+    /// Nothing was applied. `write` is the position of the first write whose condition failed, and
+    /// `found` is its item as it then stood.
+    #[error("the condition of write {write} failed")]
+    ConditionFailed { write: usize, found: Option<Item> },
+    /// Nothing was applied, because of other commits or throttling. Retry it unchanged.
+    #[error("the commit met contention")]
+    Conflict,
+    /// It may have been applied, or may yet be. Retry it unchanged.
+    #[error("the commit's result is not known: {0}")]
+    Indeterminate(String),
+    /// Nothing was applied, and a retry will not help soon: a full disk, a missing permission.
+    #[error("the commit was rejected: {0}")]
+    Rejected(String),
+}
