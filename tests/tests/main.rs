@@ -1,0 +1,11 @@
+//! The black-box tests, as one binary with a module for each subject.
+//!
+//! A test under a module named `local` needs this machine: a fake clock, a restart, wrapped ports or
+//! the real process. The rest also run against a deployment, with `--skip local::`.
+
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    reason = "tests fail by panicking"
+)]
