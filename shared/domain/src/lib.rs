@@ -3,6 +3,7 @@
 //! Nothing here reads a clock, a file, a socket or a source of randomness: callers pass those in.
 //! The crate depends on no other part of Writ and on no library that does I/O.
 
+pub mod address;
 pub mod digest;
 pub mod fault;
 pub mod fields;
