@@ -1,1 +1,24 @@
-//! The harness of the black-box tests.
+//! The harness of the black-box tests. `use writ_tests::*` brings in all that a test usually needs.
+
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    reason = "tests fail by panicking"
+)]
+
+mod client;
+mod clock;
+mod expect;
+pub mod memory;
+mod provider;
+
+pub use std::time::Duration;
+
+pub use client::{Client, Reply};
+pub use clock::FakeClock;
+pub use expect::{at, column, eventually, has, merged, text};
+pub use futures_util::future::join_all;
+pub use provider::{Answer, Gate, PROVIDER, Provider, Received};
+pub use reqwest::Method;
+pub use serde_json::{Value, json};
