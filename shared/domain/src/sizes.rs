@@ -9,6 +9,9 @@ pub const IMPORT_FILE: usize = 64 * MIB;
 pub const INPUT: usize = 256 * KIB;
 pub const DEFINITION: usize = 128 * KIB;
 pub const SECRET: usize = 8 * KIB;
+/// A URL and one header value, once input is in them.
+pub const RENDERED_URL: usize = 32 * KIB;
+pub const RENDERED_HEADER: usize = 16 * KIB;
 pub const REPLY_READ: usize = MIB;
 pub const REPLY_STORED: usize = 64 * KIB;
 /// One page of a list, which keeps it inside a Lambda's reply.

@@ -1,0 +1,173 @@
+//! Checks on a JSON reply, as `verify.match`, `failWhen` and `successWhen` list them.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use super::Placement;
+use crate::fault::Faults;
+use crate::fields::{Fields, Read};
+use crate::json;
+use crate::path::Path;
+use crate::reply::Reply;
+use crate::rule::{self, any, boolean, refuse, text};
+use crate::template::{self, Parser, Part, Source, Style, Values};
+
+const MOST_CHECKS: usize = 10;
+const LITERAL_OR_PLACEHOLDER: &str = "must be a literal, or exactly one {{input.name}}, \
+                                      {{response.name}} or {{invocation.id}}";
+/// Where APIs that page in the body say that there is more.
+const MORE_PAGES: [&str; 11] = [
+    "/has_more",
+    "/hasMore",
+    "/next",
+    "/next_page",
+    "/next_cursor",
+    "/nextCursor",
+    "/nextPageToken",
+    "/@odata.nextLink",
+    "/links/next",
+    "/meta/has_more",
+    "/response_metadata/next_cursor",
+];
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Check {
+    /// A dotted path into the reply; `*` stands for any item of a list.
+    pub path: String,
+    /// A literal, or exactly one placeholder. Comparison is typed.
+    pub equals: Value,
+    /// Holds when no value at the path equals it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub absent: bool,
+}
+
+impl Read for Check {
+    fn read(fields: &mut Fields) -> Option<Self> {
+        let path = fields.required("path", pattern);
+        let equals = fields.nullable("equals", any).map(Option::unwrap_or_default);
+        match equals.as_ref().map(Expected::parse) {
+            None => fields.fault("equals", "is required"),
+            Some(Err(faults)) => fields.faults().add_under("equals", faults),
+            Some(Ok(_)) => {}
+        }
+        let absent = fields.optional("absent", boolean).unwrap_or(false);
+        Some(Self { path: path?, equals: equals?, absent })
+    }
+}
+
+pub(super) fn list(value: Value) -> Result<Vec<Check>, Faults> {
+    rule::list(0..=MOST_CHECKS, Check::from_value)(value)
+}
+
+pub(super) fn pattern(value: Value) -> Result<String, Faults> {
+    let path = text(1..=512)(value)?;
+    Path::parse_pattern(&path).map_err(refuse)?;
+    Ok(path)
+}
+
+enum Expected {
+    Literal(Value),
+    Placeholder(Source),
+}
+
+impl Expected {
+    fn parse(value: &Value) -> Result<Self, Faults> {
+        if let Some(text) = value.as_str() {
+            let parts: Result<Vec<_>, _> = template::split(text).into_iter().collect();
+            if let [Part::Value(source, Style::Plain)] = parts.map_err(refuse)?.as_slice() {
+                return Ok(Self::Placeholder(source.clone()));
+            }
+        }
+        let is_template = |leaf: &Value| leaf.as_str().is_some_and(|text| text.contains("{{"));
+        json::refuse_leaves(value, "", &is_template, LITERAL_OR_PLACEHOLDER)?;
+        json::check_integers(value, "")?;
+        Ok(Self::Literal(value.clone()))
+    }
+}
+
+/// A parsed [`Check`].
+pub(super) struct Test {
+    path: Path,
+    expected: Expected,
+    absent: bool,
+}
+
+impl Test {
+    pub fn parse_all(parser: &mut Parser, field: &str, checks: &[Check]) -> Vec<Self> {
+        let mut tests = Vec::new();
+        for (index, check) in checks.iter().enumerate() {
+            let field = format!("{field}.{index}");
+            match Self::parse(check) {
+                Ok(test) => {
+                    if let Expected::Placeholder(source) = &test.expected {
+                        let part = Part::Value(source.clone(), Style::Plain);
+                        parser.mention(&format!("{field}.equals"), part, Placement::Body);
+                    }
+                    tests.push(test);
+                }
+                Err(faults) => parser.faults.add_under(&field, faults),
+            }
+        }
+        tests
+    }
+
+    fn parse(check: &Check) -> Result<Self, Faults> {
+        let path = Path::parse_pattern(&check.path).map_err(refuse)?;
+        Ok(Self { path, expected: Expected::parse(&check.equals)?, absent: check.absent })
+    }
+
+    /// `Err` says why the check does not hold. `body` is the reply's JSON, if it has any.
+    pub fn run(&self, reply: &Reply, body: Option<&Value>, values: Values) -> Result<(), String> {
+        let body = body.ok_or("the reply is not whole JSON")?;
+        let expected = match &self.expected {
+            Expected::Literal(value) => Cow::Borrowed(value),
+            Expected::Placeholder(source) => {
+                values.get(source).ok_or_else(|| format!("{source} has no value"))?
+            }
+        };
+        let path = &self.path;
+        match (self.absent, path.any(body, &|value| json::equal(value, &expected))) {
+            (false, false) => Err(format!("{path} does not equal {}", self.expected)),
+            (true, true) => Err(format!("{path} still equals {}", self.expected)),
+            (true, false) if has_next_page(reply, body) => {
+                Err(format!("the reply has a next page, where {path} may equal {}", self.expected))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl fmt::Display for Test {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let verb = if self.absent { "does not equal" } else { "equals" };
+        write!(f, "{} {verb} {}", self.path, self.expected)
+    }
+}
+
+impl fmt::Display for Expected {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Literal(value) => write!(f, "{:.100}", value.to_string()),
+            Self::Placeholder(source) => source.fmt(f),
+        }
+    }
+}
+
+fn has_next_page(reply: &Reply, body: &Value) -> bool {
+    let names_next = |parameter: &str| {
+        parameter.split_once('=').is_some_and(|(name, relations)| {
+            name.trim() == "rel" && relations.split([' ', '"', '\'']).any(|one| one == "next")
+        })
+    };
+    let says_more =
+        |value: &Value| value == true || value.as_str().is_some_and(|text| !text.is_empty());
+    reply
+        .headers
+        .get("link")
+        .is_some_and(|link| link.to_lowercase().split([';', ',']).any(names_next))
+        || MORE_PAGES.iter().filter_map(|pointer| body.pointer(pointer)).any(says_more)
+}

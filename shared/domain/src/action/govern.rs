@@ -1,0 +1,46 @@
+//! Which changes to an action need the scope `actions:govern`.
+
+use super::{DEFAULT_SCOPE, Definition, Spec};
+
+/// The fields whose change needs `actions:govern`. No `before` is a creation; no `after`, a deletion.
+pub fn governed_changes(
+    before: Option<&Definition>,
+    after: Option<&Definition>,
+) -> Vec<&'static str> {
+    let changes = match (before, after) {
+        (None, Some(new)) => vec![("metadata.requiredScope", new.required_scope().is_none())],
+        (Some(old), None) => vec![("requiresApproval", old.spec.requires_approval)],
+        (Some(old), Some(new)) => [safeguards(&old.spec, &new.spec), audience(old, new)].concat(),
+        (None, None) => Vec::new(),
+    };
+    changes.into_iter().filter_map(|(field, changed)| changed.then_some(field)).collect()
+}
+
+fn safeguards(old: &Spec, new: &Spec) -> Vec<(&'static str, bool)> {
+    vec![
+        ("requiresApproval", old.requires_approval != new.requires_approval),
+        ("impact", old.impact.is_some() && old.impact != new.impact),
+        ("verify", old.verify.is_some() && old.verify != new.verify),
+        // Even a first `failWhen` loosens a governed action: a failure gives its holds back.
+        ("failWhen", old.governed && old.fail_when != new.fail_when),
+        ("successWhen", old.success_when.is_some() && old.success_when != new.success_when),
+        ("governed", old.governed && !new.governed),
+        // A read that may have arrived is reported as failed, which invites a second approval.
+        ("readOnly", old.requires_approval && !old.is_read() && new.read_only),
+    ]
+}
+
+fn audience(old: &Definition, new: &Definition) -> Vec<(&'static str, bool)> {
+    let (was, is) = (old.required_scope(), new.required_scope());
+    let loosened = was.is_some() && was != is && (is.is_none() || was != Some(DEFAULT_SCOPE));
+    // Pointing a public action elsewhere publishes something new.
+    let public = was.is_none() && is.is_none();
+    vec![
+        ("metadata.requiredScope", loosened),
+        // Leaving a vendor escapes the grants that the operator made to it.
+        ("metadata.vendor", old.vendor().is_some() && old.vendor() != new.vendor()),
+        ("urlTemplate", public && old.spec.url_template != new.spec.url_template),
+        ("headers", public && old.spec.headers != new.spec.headers),
+        ("select", public && old.spec.select.is_some() && old.spec.select != new.spec.select),
+    ]
+}

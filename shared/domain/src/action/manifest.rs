@@ -1,0 +1,132 @@
+//! What discovery publishes of an action. Nothing here comes from its URL, headers or body.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use utoipa::ToSchema;
+
+use super::route::{self, Route};
+use super::{DEFAULT_SCOPE, DEFAULT_VENDOR, Definition, Method};
+use crate::digest::Digest;
+use crate::impact::{Bound, MONEY};
+
+const LONGEST_TOOL_NAME: usize = 64;
+const HASH_LENGTH: usize = 10;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ManifestEntry {
+    pub name: String,
+    /// The action's name as an MCP tool.
+    pub tool_name: String,
+    pub uri: String,
+    pub method: Method,
+    pub domain: String,
+    pub resource: String,
+    pub verb: String,
+    pub input_schema: Value,
+    pub output_schema: Value,
+    /// Null for a public action.
+    pub required_scope: Option<String>,
+    pub summary: String,
+    pub side_effects: Vec<String>,
+    pub preconditions: Vec<String>,
+    pub postconditions: Vec<String>,
+    pub audience_class: u32,
+    pub admin_aliases: Vec<String>,
+    pub snapshot_include: bool,
+    pub snapshot_key: Option<String>,
+    pub expose_to_mcp: bool,
+    pub supports_progress: bool,
+    pub live_content_resolution: Value,
+}
+
+impl Definition {
+    /// `None` for a public action.
+    pub fn required_scope(&self) -> Option<&str> {
+        let given = self.metadata.as_ref().and_then(|metadata| metadata.required_scope.as_ref());
+        given.map_or(Some(DEFAULT_SCOPE), Option::as_deref)
+    }
+
+    pub fn vendor(&self) -> Option<&str> {
+        self.metadata.as_ref()?.vendor.as_deref()
+    }
+
+    pub fn route(&self) -> Route {
+        Route::new(self.published_method(), &self.uri())
+    }
+
+    /// `streams` says whether this deployment's transport can carry progress.
+    pub fn manifest_entry(&self, streams: bool) -> ManifestEntry {
+        let given = self.metadata.clone().unwrap_or_default();
+        let any_object = || Value::from_iter([("type", "object")]);
+        ManifestEntry {
+            name: self.name.clone(),
+            tool_name: tool_name(&self.name),
+            uri: self.uri(),
+            method: self.published_method(),
+            domain: given.domain.unwrap_or_else(|| format!("x.{DEFAULT_VENDOR}.actions")),
+            resource: given.resource.unwrap_or_else(|| self.name.clone()),
+            verb: given.verb.unwrap_or_else(|| self.spec.method.to_string().to_lowercase()),
+            input_schema: self.spec.input_schema.clone().unwrap_or_else(any_object),
+            output_schema: given.output_schema.unwrap_or_else(|| Map::new().into()),
+            required_scope: self.required_scope().map(str::to_owned),
+            summary: given
+                .summary
+                .or_else(|| self.description.clone())
+                .unwrap_or_else(|| self.name.clone()),
+            side_effects: given.side_effects.unwrap_or_else(|| self.derived_side_effects()),
+            preconditions: given.preconditions.unwrap_or_default(),
+            postconditions: given.postconditions.unwrap_or_default(),
+            audience_class: given.audience_class.unwrap_or(2),
+            admin_aliases: given.admin_aliases.unwrap_or_default(),
+            snapshot_include: given.snapshot_include.unwrap_or(false),
+            snapshot_key: given.snapshot_key,
+            expose_to_mcp: given.expose_to_mcp.unwrap_or(true),
+            supports_progress: streams && given.supports_progress.unwrap_or(false),
+            live_content_resolution: given
+                .live_content_resolution
+                .unwrap_or(Value::Array(Vec::new())),
+        }
+    }
+
+    fn uri(&self) -> String {
+        let given = self.metadata.as_ref().and_then(|metadata| metadata.uri.clone());
+        given.unwrap_or_else(|| route::prefix(DEFAULT_VENDOR) + &self.name)
+    }
+
+    fn published_method(&self) -> Method {
+        let derived = if self.spec.method == Method::Get { Method::Get } else { Method::Post };
+        self.metadata.as_ref().and_then(|metadata| metadata.method).unwrap_or(derived)
+    }
+
+    fn derived_side_effects(&self) -> Vec<String> {
+        if self.vendor().is_some() {
+            return Vec::new();
+        }
+        let write = match self.spec.method {
+            _ if self.spec.is_read() => None,
+            Method::Delete => Some("Deletes data at the provider."),
+            Method::Post => Some("Creates or changes data at the provider."),
+            _ => Some("Changes data at the provider."),
+        };
+        let impact = self.spec.impact.as_ref().map(|impact| {
+            let at_most = if impact.bound == Bound::UpperBound { "at most " } else { "" };
+            let (amount, unit) = (&impact.amount, &impact.unit);
+            match impact.dimension.as_str() {
+                MONEY => format!("Moves money: {at_most}{amount}, in minor units of {unit}."),
+                _ => format!("Uses {unit}: {at_most}{amount}."),
+            }
+        });
+        write.map(str::to_owned).into_iter().chain(impact).collect()
+    }
+}
+
+/// `name` where model APIs take it as a tool's name, else a shortened form that depends only on it.
+pub fn tool_name(name: &str) -> String {
+    let lead = if name.starts_with(|c: char| c.is_ascii_alphabetic()) { "" } else { "a_" };
+    if lead.is_empty() && name.len() <= LONGEST_TOOL_NAME {
+        return name.to_owned();
+    }
+    let kept = LONGEST_TOOL_NAME - lead.len() - HASH_LENGTH - 1;
+    format!("{lead}{name:.kept$}_{:.HASH_LENGTH$}", Digest::of(name).as_str())
+}

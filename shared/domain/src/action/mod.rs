@@ -1,0 +1,23 @@
+//! Actions: what an operator declares, and the program that it compiles to.
+
+mod check;
+mod definition;
+mod govern;
+mod manifest;
+mod metadata;
+mod program;
+mod read_back;
+mod route;
+mod select;
+mod spec;
+mod warnings;
+
+pub use self::check::Check;
+pub use self::definition::{Definition, Vet};
+pub use self::govern::governed_changes;
+pub use self::manifest::{ManifestEntry, tool_name};
+pub use self::metadata::{DEFAULT_SCOPE, DEFAULT_VENDOR, Metadata, vendor_name};
+pub use self::program::{Placement, Prepared, Program, SecretUse, Verdict};
+pub use self::read_back::{Finding, ReadBackRule, Verify};
+pub use self::route::Route;
+pub use self::spec::{Method, Spec};

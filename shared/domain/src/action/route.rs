@@ -1,0 +1,97 @@
+//! The direct route at which an action is called.
+
+use std::fmt;
+
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
+
+use super::Method;
+use crate::fault::Faults;
+use crate::path;
+use crate::rule::{refuse, text};
+
+/// Routes are ordered so that, of those that match a path, the most literal comes first.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Route {
+    pub method: Method,
+    segments: Vec<Segment>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Segment {
+    Literal(String),
+    Param(String),
+}
+
+impl Route {
+    pub(super) fn new(method: Method, uri: &str) -> Self {
+        let segment =
+            |text: &str| match text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')) {
+                Some(name) => Segment::Param(name.to_owned()),
+                None => Segment::Literal(text.to_owned()),
+            };
+        Self { method, segments: uri.split('/').skip(1).map(segment).collect() }
+    }
+
+    /// The names of the `{param}` segments.
+    pub fn params(&self) -> impl Iterator<Item = &str> {
+        self.segments.iter().filter_map(|segment| match segment {
+            Segment::Param(name) => Some(name.as_str()),
+            Segment::Literal(_) => None,
+        })
+    }
+
+    /// The decoded params, if `path` (whole, and percent-encoded as it arrived) is this route's.
+    pub fn matches(&self, path: &str) -> Option<Vec<(String, String)>> {
+        let mut given = path.strip_prefix('/')?.split('/');
+        let mut params = Vec::new();
+        for segment in &self.segments {
+            let text = percent_decode_str(given.next()?).decode_utf8().ok()?;
+            match segment {
+                Segment::Literal(literal) if *literal == text => {}
+                Segment::Param(name) if !text.is_empty() => {
+                    params.push((name.clone(), text.into_owned()))
+                }
+                _ => return None,
+            }
+        }
+        given.next().is_none().then_some(params)
+    }
+}
+
+/// `METHOD /uri` with every param as `{}`: two routes clash exactly when this text is equal.
+impl fmt::Display for Route {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ", self.method)?;
+        self.segments.iter().try_for_each(|segment| match segment {
+            Segment::Literal(text) => write!(f, "/{text}"),
+            Segment::Param(_) => f.write_str("/{}"),
+        })
+    }
+}
+
+pub(super) fn prefix(vendor: &str) -> String {
+    format!("/api/v1/x/{vendor}/")
+}
+
+/// The rule for `metadata.uri`.
+pub(super) fn uri(value: Value) -> Result<String, Faults> {
+    let uri = text(1..=512)(value)?;
+    let route = Route::new(Method::Get, &uri);
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-._~:@".contains(c);
+    for segment in &route.segments {
+        let fault = match segment {
+            Segment::Literal(text) if matches!(text.as_str(), "" | "." | "..") => {
+                "must not have an empty, `.` or `..` segment"
+            }
+            Segment::Literal(text) if text.chars().all(is_plain) => continue,
+            Segment::Param(name) if route.params().filter(|other| other == name).count() > 1 => {
+                "must not name the same {param} twice"
+            }
+            Segment::Param(name) if path::is_name(name) => continue,
+            _ => "each segment must be one {param}, or letters, digits and `-._~:@`",
+        };
+        return Err(refuse(fault));
+    }
+    Ok(uri)
+}

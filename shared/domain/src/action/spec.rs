@@ -1,0 +1,216 @@
+//! The fields of an action that its versions record.
+
+use std::fmt;
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use super::check::{self, Check};
+use super::read_back::Verify;
+use super::select;
+use crate::fault::Faults;
+use crate::fields::{Fields, Read};
+use crate::impact::ImpactDeclaration;
+use crate::rule::{boolean, choice, integer, refuse, string, text};
+use crate::template::normalise;
+use crate::{json, schema};
+
+const DAY: u32 = 24 * 60 * 60;
+const MOST_HEADERS: usize = 100;
+pub(super) const DECLARATIONS: [&str; 4] = ["impact", "verify", "failWhen", "successWhen"];
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema,
+)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Method {
+    Get,
+    Post,
+    Put,
+    Patch,
+    Delete,
+}
+
+impl Method {
+    /// Whether the input is the body when there is no `bodyTemplate`.
+    pub fn sends_input(self) -> bool {
+        matches!(self, Self::Post | Self::Put | Self::Patch)
+    }
+}
+
+impl From<Method> for http::Method {
+    fn from(method: Method) -> Self {
+        match method {
+            Method::Get => Self::GET,
+            Method::Post => Self::POST,
+            Method::Put => Self::PUT,
+            Method::Patch => Self::PATCH,
+            Method::Delete => Self::DELETE,
+        }
+    }
+}
+
+impl fmt::Display for Method {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(http::Method::from(*self).as_str())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Spec {
+    /// How Writ reaches the provider. POST by default.
+    #[schema(required = false)]
+    pub method: Method,
+    /// The provider's URL, with placeholders such as `{{input.id}}`.
+    pub url_template: String,
+    /// Header values, with placeholders such as `{{secret:NAME}}`.
+    #[schema(value_type = Option<std::collections::BTreeMap<String, String>>)]
+    pub headers: Option<IndexMap<String, String>>,
+    /// An object, a list, one placeholder, or `""` for no body. Without it the input is the body.
+    pub body_template: Option<Value>,
+    /// A JSON Schema for the input. Without it any object is accepted.
+    pub input_schema: Option<Value>,
+    /// Every call waits for a person.
+    #[schema(required = false)]
+    pub requires_approval: bool,
+    /// How long a call may wait for approval. A day by default.
+    #[schema(required = false)]
+    pub approval_ttl_seconds: u32,
+    /// 1 to 20; 15 by default.
+    #[schema(required = false)]
+    pub timeout_seconds: u8,
+    /// A POST that only reads is treated as a GET is.
+    #[schema(required = false)]
+    pub read_only: bool,
+    /// A call that names no end user is refused.
+    #[schema(required = false)]
+    pub require_end_user: bool,
+    /// Dotted paths: only these parts of a successful JSON reply are returned and stored.
+    pub select: Option<Vec<String>>,
+    pub impact: Option<ImpactDeclaration>,
+    pub verify: Option<Verify>,
+    /// A 2xx reply for which any of these holds is a failure.
+    pub fail_when: Option<Vec<Check>>,
+    /// A 2xx reply for which one of these does not hold leaves the outcome unknown.
+    pub success_when: Option<Vec<Check>>,
+    /// Whether calls are graded and receipted. Any declaration makes it true.
+    #[schema(required = false)]
+    pub governed: bool,
+    /// Present when `governed: true` came before the declarations, and so outlasts them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub always_governed: bool,
+}
+
+impl Spec {
+    pub fn is_governed(&self) -> bool {
+        self.governed
+    }
+
+    pub fn is_read(&self) -> bool {
+        self.method == Method::Get || self.read_only
+    }
+
+    pub fn timeout(&self) -> Duration {
+        Duration::from_secs(self.timeout_seconds.into())
+    }
+
+    pub fn approval_ttl(&self) -> Duration {
+        Duration::from_secs(self.approval_ttl_seconds.into())
+    }
+
+    pub(super) fn has_declaration(&self) -> bool {
+        self.impact.is_some()
+            || self.verify.is_some()
+            || self.fail_when.is_some()
+            || self.success_when.is_some()
+    }
+
+    /// A faulty field takes its default, so that the rules across fields can still be checked.
+    pub(super) fn read(fields: &mut Fields, default_method: Method) -> Self {
+        let checks = |fields: &mut Fields, name| {
+            fields.optional(name, check::list).filter(|checks| !checks.is_empty())
+        };
+        let mut spec = Self {
+            method: fields.optional("method", choice).unwrap_or(default_method),
+            url_template: fields.required("urlTemplate", url).unwrap_or_default(),
+            headers: fields.optional("headers", headers).filter(|headers| !headers.is_empty()),
+            body_template: fields.optional("bodyTemplate", body),
+            input_schema: fields.optional("inputSchema", schema::read),
+            requires_approval: fields.optional("requiresApproval", boolean).unwrap_or(false),
+            approval_ttl_seconds: fields
+                .optional("approvalTtlSeconds", integer(1..=30 * DAY))
+                .unwrap_or(DAY),
+            timeout_seconds: fields.optional("timeoutSeconds", integer(1..=20)).unwrap_or(15),
+            read_only: fields.optional("readOnly", boolean).unwrap_or(false),
+            require_end_user: fields.optional("requireEndUser", boolean).unwrap_or(false),
+            select: fields.optional("select", select::paths),
+            impact: fields.optional("impact", ImpactDeclaration::from_value),
+            verify: fields.optional("verify", Verify::from_value),
+            fail_when: checks(fields, "failWhen"),
+            success_when: checks(fields, "successWhen"),
+            governed: false,
+            always_governed: false,
+        };
+        spec.read_governed(fields);
+        if spec.read_only && spec.governed {
+            fields.fault("readOnly", "cannot be set on a governed action; remove its declarations");
+        }
+        if spec.read_only && !matches!(spec.method, Method::Get | Method::Post) {
+            fields
+                .fault("readOnly", format!("is for a POST that only reads, not a {}", spec.method));
+        }
+        spec
+    }
+
+    fn read_governed(&mut self, fields: &mut Fields) {
+        let asked = fields.optional("governed", boolean);
+        let always = fields.optional("alwaysGoverned", boolean).unwrap_or(false);
+        let declared = self.has_declaration();
+        self.governed = declared || always || asked == Some(true);
+        self.always_governed = declared && always;
+        if self.governed && asked == Some(false) {
+            fields.fault(
+                "governed",
+                "cannot be false beside impact, verify, failWhen or successWhen",
+            );
+        }
+    }
+}
+
+pub(super) fn url(value: Value) -> Result<String, Faults> {
+    text(1..=2048)(value).map(normalise)
+}
+
+fn headers(value: Value) -> Result<IndexMap<String, String>, Faults> {
+    let members = match value {
+        Value::Object(members) if members.len() <= MOST_HEADERS => members,
+        _ => return Err(refuse(format!("must be an object of at most {MOST_HEADERS} headers"))),
+    };
+    let mut faults = Faults::default();
+    let mut headers = IndexMap::new();
+    for (name, value) in members {
+        match string(value) {
+            Ok(text) => headers.extend([(name, normalise(text))]),
+            Err(inner) => faults.add_under(&name, inner),
+        }
+    }
+    faults.or(headers)
+}
+
+fn body(mut value: Value) -> Result<Value, Faults> {
+    fn respell(value: &mut Value) {
+        match value {
+            Value::String(text) => *text = normalise(std::mem::take(text)),
+            Value::Array(items) => items.iter_mut().for_each(respell),
+            Value::Object(members) => members.values_mut().for_each(respell),
+            _ => {}
+        }
+    }
+    json::check_integers(&value, "")?;
+    respell(&mut value);
+    Ok(value)
+}

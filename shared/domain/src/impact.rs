@@ -1,0 +1,163 @@
+//! How much one call changes: the declaration, and its value for an input.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use crate::fault::Faults;
+use crate::fields::{Fields, Read};
+use crate::json;
+use crate::path::Path;
+use crate::rule::{Rule, choice, refuse, string};
+
+pub const MONEY: &str = "money";
+pub const RESOURCE_MUTATIONS: &str = "resource_mutations";
+/// Counters are signed 64-bit integers in every store.
+const MOST: u64 = i64::MAX as u64;
+const GRAMMAR: &str = "must be a string: an integer such as \"1\", \"input.<path>\" or \
+                       \"count(input.<path>)\", with one optional \"* <integer>\"";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Bound {
+    Exact,
+    /// The call changes at most this much.
+    UpperBound,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct ImpactDeclaration {
+    /// `money`, `resource_mutations`, or a name of your own.
+    pub dimension: String,
+    /// The currency for `money`; otherwise the dimension again.
+    #[schema(required = false)]
+    pub unit: String,
+    /// An integer, `input.<path>` or `count(input.<path>)`, with one optional `* <integer>`.
+    pub amount: String,
+    pub bound: Bound,
+}
+
+/// What one call changes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Impact {
+    pub dimension: String,
+    pub unit: String,
+    /// Null when the input that it depends on was left out.
+    pub amount: Option<u64>,
+    pub bound: Bound,
+}
+
+impl Read for ImpactDeclaration {
+    fn read(fields: &mut Fields) -> Option<Self> {
+        let unit = fields.optional("unit", string);
+        let measure = settle_measure(fields, dimension, unit);
+        let amount = fields.required("amount", |value: Value| {
+            let text = value.as_str().ok_or_else(|| refuse(GRAMMAR))?;
+            Amount::parse(text).map(|_| text.to_owned()).map_err(refuse)
+        });
+        let bound = fields.required("bound", choice);
+        let (dimension, unit) = measure?;
+        Some(Self { dimension, unit, amount: amount?, bound: bound? })
+    }
+}
+
+/// Reads `dimension` in any case and settles the unit; both come back in lower case.
+pub fn read_measure(fields: &mut Fields, unit: Option<String>) -> Option<(String, String)> {
+    settle_measure(fields, |value| dimension(string(value)?.to_ascii_lowercase().into()), unit)
+}
+
+fn dimension(value: Value) -> Result<String, Faults> {
+    let fits = |name: &String| {
+        name.len() <= 32
+            && name.starts_with(|c: char| c.is_ascii_lowercase())
+            && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
+    };
+    string(value).ok().filter(fits).ok_or_else(|| {
+        refuse("must be money, resource_mutations, or a name that matches ^[a-z][a-z0-9_]{0,31}$")
+    })
+}
+
+fn settle_measure(
+    fields: &mut Fields,
+    rule: impl Rule<String>,
+    unit: Option<String>,
+) -> Option<(String, String)> {
+    let dimension = fields.required("dimension", rule)?;
+    let unit = unit.map_or_else(|| dimension.clone(), |unit| unit.to_ascii_lowercase());
+    let is_currency = unit.len() == 3 && unit.bytes().all(|byte| byte.is_ascii_lowercase());
+    if dimension == MONEY && !is_currency {
+        fields.fault("unit", "money needs a three-letter currency as its unit, such as usd");
+    } else if dimension != MONEY && unit != dimension {
+        fields.fault("unit", format!("must be {dimension} or left out; only money has a currency"));
+    } else {
+        return Some((dimension, unit));
+    }
+    None
+}
+
+/// A parsed `amount` expression.
+#[derive(Clone, Debug)]
+pub(crate) struct Amount {
+    term: Term,
+    factor: u64,
+}
+
+#[derive(Clone, Debug)]
+enum Term {
+    Literal(u64),
+    Input(Path),
+    Count(Path),
+}
+
+impl Amount {
+    pub fn parse(text: &str) -> Result<Self, &'static str> {
+        let integer = |text: &str| {
+            let digits = text.bytes().all(|byte| byte.is_ascii_digit());
+            text.parse().ok().filter(|number| digits && *number <= MOST).ok_or(GRAMMAR)
+        };
+        let input = |text: &str| {
+            text.strip_prefix("input.").and_then(|path| Path::parse(path).ok()).ok_or(GRAMMAR)
+        };
+        let (term, factor) = text.split_once('*').unwrap_or((text, "1"));
+        let (term, factor) = (term.trim(), integer(factor.trim())?);
+        let term = match term.strip_prefix("count(").and_then(|rest| rest.strip_suffix(')')) {
+            Some(inner) => Term::Count(input(inner.trim())?),
+            None => integer(term).map(Term::Literal).or_else(|_| input(term).map(Term::Input))?,
+        };
+        let amount = Self { term, factor };
+        amount.evaluate(&Value::Null).map_err(|_| "must be at most 9223372036854775807")?;
+        Ok(amount)
+    }
+
+    pub fn path(&self) -> Option<&Path> {
+        match &self.term {
+            Term::Literal(_) => None,
+            Term::Input(path) | Term::Count(path) => Some(path),
+        }
+    }
+
+    pub fn evaluate(&self, input: &Value) -> Result<Option<u64>, Faults> {
+        let fault = |message: &str| {
+            Faults::one(
+                self.path().map(|path| format!("input.{path}")).unwrap_or_default(),
+                message,
+            )
+        };
+        let value = self.path().and_then(|path| path.get(input)).filter(|value| !value.is_null());
+        let quantity = match (&self.term, value) {
+            (Term::Literal(number), _) => *number,
+            (_, None) => return Ok(None),
+            (Term::Count(_), Some(Value::Array(items))) => items.len() as u64,
+            (Term::Count(_), _) => {
+                return Err(fault("is counted as the impact, so it must be a list"));
+            }
+            (Term::Input(_), Some(value)) => {
+                json::whole_number(value).and_then(|number| number.try_into().ok()).ok_or_else(
+                    || fault("is the amount of the impact, so it must be an integer of 0 or more"),
+                )?
+            }
+        };
+        let amount = quantity.checked_mul(self.factor).filter(|amount| *amount <= MOST);
+        amount.map(Some).ok_or_else(|| fault("makes an impact of more than 9223372036854775807"))
+    }
+}

@@ -1,0 +1,43 @@
+//! Replaces echoes inside valid JSON without breaking it.
+
+use std::ops::Range;
+
+use super::REDACTED;
+use super::escapes::json_escape;
+
+/// Punctuation stays. Inside a string an escape goes whole, and a number that holds part of an
+/// echo becomes a string.
+pub(super) fn replace(json: &[u8], mut echoes: &[Range<usize>]) -> Vec<u8> {
+    let mut out = Vec::with_capacity(json.len());
+    let (mut at, mut in_string) = (0, false);
+    // The echo that the marker just written stands for.
+    let mut marked = None;
+    while let Some(&byte) = json.get(at) {
+        let rest = &json[at..];
+        let is_syntax = byte == b'"' || (!in_string && is_punctuation(byte));
+        let length = match byte {
+            _ if is_syntax => 1,
+            b'\\' => json_escape(rest).map_or(6, |(_, length)| length).min(rest.len()),
+            _ if in_string => 1,
+            _ => rest.iter().position(|byte| is_punctuation(*byte)).unwrap_or(rest.len()),
+        };
+        while echoes.first().is_some_and(|echo| echo.end <= at) {
+            echoes = &echoes[1..];
+        }
+        let echo = echoes.first().filter(|echo| !is_syntax && echo.start < at + length);
+        match echo {
+            None => out.extend_from_slice(&rest[..length]),
+            Some(_) if echo == marked => {}
+            Some(_) if in_string => out.extend_from_slice(REDACTED.as_bytes()),
+            Some(_) => out.extend(["\"", REDACTED, "\""].iter().flat_map(|text| text.bytes())),
+        }
+        marked = echo;
+        in_string ^= byte == b'"';
+        at += length;
+    }
+    out
+}
+
+fn is_punctuation(byte: u8) -> bool {
+    b"{}[]:, \t\r\n".contains(&byte)
+}

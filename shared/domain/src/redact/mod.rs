@@ -1,0 +1,156 @@
+//! Takes secrets out of what a provider says.
+//!
+//! Encoders differ in which characters they escape, so no list of spellings is complete. Instead
+//! the text is decoded, up to three layers deep, each layer is searched for the secret and its
+//! base64, and what is found is traced back to the original bytes.
+
+mod escapes;
+mod in_json;
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use data_encoding::{BASE64, BASE64_NOPAD, BASE64URL, BASE64URL_NOPAD};
+use memchr::memmem::Finder;
+use percent_encoding::utf8_percent_encode;
+use secrecy::{ExposeSecret, SecretString};
+
+use self::escapes::Escapes;
+use crate::request::ALL_BUT_UNRESERVED;
+
+pub const REDACTED: &str = "[REDACTED]";
+const LAYERS: usize = 3;
+/// A shorter piece of base64 would match by chance.
+const SHORTEST_BASE64: usize = 5;
+/// This much of a secret at the end of a cut reply is taken for the secret.
+const SHORTEST_STUMP: usize = 3;
+/// A cut can leave this much of an escape: a surrogate pair less one character.
+const LONGEST_BROKEN_ESCAPE: usize = 11;
+
+/// The spellings of one secret.
+pub struct Redactor(Vec<Finder<'static>>);
+
+impl fmt::Debug for Redactor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Redactor")
+    }
+}
+
+impl Redactor {
+    pub fn new(secret: &SecretString) -> Self {
+        let secret = secret.expose_secret();
+        // Servers trim a header, and echo the token of `Bearer <token>` without its scheme.
+        let token = secret.trim().split_once(' ').map(|(_, token)| token);
+        let token = token.filter(|token| token.len() >= 16 && !token.contains(' '));
+        let mut spellings = Vec::new();
+        for text in [secret, secret.trim()].into_iter().chain(token) {
+            spellings.push(text.as_bytes().to_vec());
+            spellings.push(text.replace(' ', "+").into_bytes());
+            spellings.push(utf8_percent_encode(text, ALL_BUT_UNRESERVED).to_string().into_bytes());
+            spellings.extend(base64_spellings(text.as_bytes()).map(String::into_bytes));
+        }
+        spellings.retain(|spelling| !spelling.is_empty());
+        spellings.sort_unstable();
+        spellings.dedup();
+        Self(spellings.iter().map(|spelling| Finder::new(spelling).into_owned()).collect())
+    }
+}
+
+/// The secret encoded alone, and the characters that it alone decides at each offset in longer data.
+fn base64_spellings(secret: &[u8]) -> impl Iterator<Item = String> {
+    let alone = [BASE64, BASE64URL].map(|alphabet| alphabet.encode(secret));
+    let inside = (0..3).flat_map(move |offset: usize| {
+        let shifted = [&[0; 2][..offset], secret].concat();
+        let decided = (offset * 8).div_ceil(6)..shifted.len() * 8 / 6;
+        [BASE64_NOPAD, BASE64URL_NOPAD].map(|alphabet| {
+            alphabet.encode(&shifted).get(decided.clone()).unwrap_or_default().to_owned()
+        })
+    });
+    alone.into_iter().chain(inside.filter(|spelling| spelling.len() >= SHORTEST_BASE64))
+}
+
+/// Replaces every echo of a secret. Text that was valid JSON stays valid.
+pub fn redact(text: &str, redactors: &[Arc<Redactor>]) -> String {
+    redact_text(text.to_owned(), false, redactors)
+}
+
+/// `cut` says that the text ends early, perhaps in the middle of a secret.
+pub(crate) fn redact_text(text: String, cut: bool, redactors: &[Arc<Redactor>]) -> String {
+    let echoes = echoes(text.as_bytes(), cut, redactors);
+    if echoes.is_empty() {
+        return text;
+    }
+    let bytes = match serde_json::from_str::<serde::de::IgnoredAny>(&text) {
+        Ok(_) if text.trim_start().starts_with(['{', '[', '"']) => {
+            in_json::replace(text.as_bytes(), &echoes)
+        }
+        _ => replace(text.as_bytes(), &echoes),
+    };
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+pub(crate) fn redact_bytes(bytes: &[u8], cut: bool, redactors: &[Arc<Redactor>]) -> Vec<u8> {
+    replace(bytes, &echoes(bytes, cut, redactors))
+}
+
+fn replace(bytes: &[u8], echoes: &[Range<usize>]) -> Vec<u8> {
+    let mut out = Vec::with_capacity(bytes.len());
+    let mut done = 0;
+    for echo in echoes {
+        out.extend_from_slice(&bytes[done..echo.start]);
+        out.extend_from_slice(REDACTED.as_bytes());
+        done = echo.end;
+    }
+    out.extend_from_slice(&bytes[done..]);
+    out
+}
+
+fn echoes(bytes: &[u8], cut: bool, redactors: &[Arc<Redactor>]) -> Vec<Range<usize>> {
+    if redactors.is_empty() { Vec::new() } else { search(bytes, cut, redactors, LAYERS) }
+}
+
+/// The places of echoes, in order and not overlapping.
+fn search(
+    bytes: &[u8],
+    cut: bool,
+    redactors: &[Arc<Redactor>],
+    layers: usize,
+) -> Vec<Range<usize>> {
+    let mut found = Vec::new();
+    for finder in redactors.iter().flat_map(|redactor| &redactor.0) {
+        found.extend(finder.find_iter(bytes).map(|at| at..at + finder.needle().len()));
+        if cut {
+            found.extend(stump(bytes, finder.needle()));
+        }
+    }
+    for escapes in Escapes::ALL.into_iter().filter(|_| layers > 0) {
+        if let Some(decoded) = escapes.decode(bytes) {
+            let deeper = if escapes.can_nest() { layers - 1 } else { 0 };
+            let inner = search(&decoded.bytes, cut, redactors, deeper);
+            found.extend(inner.into_iter().map(|echo| decoded.source_of(echo)));
+        }
+    }
+    found.sort_unstable_by_key(|echo| echo.start);
+    found.dedup_by(|next, kept| {
+        let overlaps = next.start < kept.end;
+        if overlaps {
+            kept.end = kept.end.max(next.end);
+        }
+        overlaps
+    });
+    found
+}
+
+/// The beginning of `spelling` at the end of `bytes`, with any broken escape after it.
+fn stump(bytes: &[u8], spelling: &[u8]) -> Option<Range<usize>> {
+    let last = bytes.len().saturating_sub(LONGEST_BROKEN_ESCAPE)..=bytes.len();
+    let ends = last.filter(|end| bytes.get(*end).is_none_or(|byte| b"\\%&".contains(byte)));
+    let start = ends.filter_map(|end| {
+        let mut lengths = (SHORTEST_STUMP..spelling.len().min(end + 1)).rev();
+        lengths
+            .find(|length| bytes[..end].ends_with(&spelling[..*length]))
+            .map(|length| end - length)
+    });
+    Some(start.min()?..bytes.len())
+}

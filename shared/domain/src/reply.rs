@@ -1,0 +1,226 @@
+//! A provider's reply, decoded and redacted: the only form in which one is judged, shown or stored.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use data_encoding::BASE64;
+use encoding_rs::{Encoding, UTF_8};
+use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
+use http::{HeaderMap, StatusCode};
+use mime::Mime;
+use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::redact::{Redactor, redact, redact_bytes, redact_text};
+use crate::{json, sizes};
+
+const NAMED_HEADERS: [&str; 3] = ["link", "location", "retry-after"];
+const REQUEST_ID_ENDINGS: [&str; 5] =
+    ["request-id", "requestid", "req-id", "correlation-id", "cf-ray"];
+const MOST_HEADERS: usize = 8;
+const LONGEST_HEADER_NAME: usize = 40;
+const STORED_HEADERS: usize = 8 * 1024;
+/// A control character takes six bytes in JSON, and a stored reply has to fit one table item.
+const STORED_ESCAPED: usize = 4 * sizes::REPLY_STORED;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reply {
+    pub status: u16,
+    /// `link`, `location`, `retry-after` and request ids, under lower-case names.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub headers: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub body: String,
+    /// Whether `body` is the base64 of something that is not text.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub base64: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub truncated: bool,
+}
+
+impl Reply {
+    /// `body` is already decompressed; `truncated` says that it went on.
+    pub fn read(
+        status: StatusCode,
+        headers: &HeaderMap,
+        body: &[u8],
+        truncated: bool,
+        redactors: &[Arc<Redactor>],
+    ) -> Self {
+        let kept = kept_headers(headers, redactors);
+        let mut reply = Self {
+            status: status.as_u16(),
+            headers: kept,
+            body: String::new(),
+            base64: false,
+            truncated,
+        };
+        let is_compressed =
+            headers.get(CONTENT_ENCODING).is_some_and(|coding| coding != "identity");
+        match as_text(headers, body, truncated, is_compressed, redactors) {
+            Some(text) => reply.body = redact_text(text, truncated, redactors),
+            // An echo inside a compression that was not undone could not be found.
+            None if is_compressed && !redactors.is_empty() => reply.truncated = true,
+            None => {
+                reply.body = BASE64.encode(&redact_bytes(body, truncated, redactors));
+                reply.base64 = true;
+            }
+        }
+        reply
+    }
+
+    pub fn is_success(&self) -> bool {
+        (200..300).contains(&self.status)
+    }
+
+    /// The body, with every digit kept, if it is whole JSON within the depth limit.
+    pub fn output(&self) -> Option<Box<RawValue>> {
+        let text = self.whole_text()?;
+        Readable(sizes::JSON_DEPTH)
+            .deserialize(&mut serde_json::Deserializer::from_str(text))
+            .ok()?;
+        serde_json::from_str(text).ok()
+    }
+
+    /// The body as a tree, under the same conditions as [`Self::output`].
+    pub fn json(&self) -> Option<Value> {
+        let value = serde_json::from_str(self.whole_text()?).ok()?;
+        json::check_depth(&value).is_ok().then_some(value)
+    }
+
+    /// The reply cut to what a record holds.
+    pub fn for_storage(&self) -> Cow<'_, Self> {
+        let mut end = self.body.floor_char_boundary(sizes::REPLY_STORED);
+        while end > STORED_ESCAPED / 6 && json::size(&&self.body[..end]) > STORED_ESCAPED {
+            end = self.body.floor_char_boundary(end / 10 * 9);
+        }
+        let size = |(name, value): (&String, &String)| name.len() + json::size(value);
+        if end == self.body.len() && self.headers.iter().map(size).sum::<usize>() <= STORED_HEADERS
+        {
+            return Cow::Borrowed(self);
+        }
+        // A header is kept whole or not at all: half a URL would mislead.
+        let mut room = STORED_HEADERS;
+        let mut headers = self.headers.clone();
+        headers.retain(|name, value| {
+            room.checked_sub(size((name, value))).map(|left| room = left).is_some()
+        });
+        let truncated = self.truncated || end < self.body.len();
+        Cow::Owned(Self { headers, body: self.body[..end].to_owned(), truncated, ..*self })
+    }
+
+    fn whole_text(&self) -> Option<&str> {
+        (!self.base64 && !self.truncated && !self.body.is_empty()).then_some(&self.body)
+    }
+}
+
+fn kept_headers(headers: &HeaderMap, redactors: &[Arc<Redactor>]) -> BTreeMap<String, String> {
+    let is_request_id = |name: &&str| {
+        name.len() <= LONGEST_HEADER_NAME
+            && REQUEST_ID_ENDINGS.iter().any(|end| name.ends_with(end))
+    };
+    let names = || headers.keys().map(|name| name.as_str());
+    let named = names().filter(|name| NAMED_HEADERS.contains(name));
+    let read = |name: &str| {
+        let values =
+            headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
+        (redact(name, redactors), redact(&values.collect::<Vec<_>>().join(", "), redactors))
+    };
+    named.chain(names().filter(is_request_id)).take(MOST_HEADERS).map(read).collect()
+}
+
+/// The body in its declared charset, or in UTF-8; `None` when it is not text.
+fn as_text(
+    headers: &HeaderMap,
+    body: &[u8],
+    truncated: bool,
+    is_compressed: bool,
+    redactors: &[Arc<Redactor>],
+) -> Option<String> {
+    let media: Option<Mime> =
+        headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()?.parse().ok());
+    let charset = media.as_ref().and_then(|media| media.get_param(mime::CHARSET));
+    let charset =
+        charset.and_then(|label| Encoding::for_label_no_replacement(label.as_str().as_bytes()));
+    let says_text = media.is_some_and(|media| {
+        let format = media.suffix().unwrap_or(media.subtype());
+        media.type_() == mime::TEXT || format == mime::JSON || format == mime::XML
+    });
+    // A secret echoed byte for byte would not survive decoding in a form that could be found.
+    let body = match charset {
+        Some(charset) if charset != UTF_8 && charset.is_ascii_compatible() && !body.is_ascii() => {
+            Cow::Owned(redact_bytes(body, truncated, redactors))
+        }
+        _ => Cow::Borrowed(body),
+    };
+    let mut decoder = match charset {
+        None if !says_text => UTF_8.new_decoder_with_bom_removal(),
+        _ => charset.unwrap_or(UTF_8).new_decoder(),
+    };
+    let mut text = String::with_capacity(decoder.max_utf8_buffer_length(body.len())?);
+    let (_, _, is_malformed) = decoder.decode_to_string(&body, &mut text, !truncated);
+    text.shrink_to_fit();
+    ((says_text && !is_compressed) || !(is_malformed || text.contains('\0'))).then_some(text)
+}
+
+/// Accepts JSON that a reader can turn into a tree no deeper than this, without building one.
+#[derive(Clone, Copy)]
+struct Readable(usize);
+
+impl Readable {
+    fn inner<E: de::Error>(self) -> Result<Self, E> {
+        self.0.checked_sub(1).map(Self).ok_or_else(|| E::custom("nested too deeply"))
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Readable {
+    type Value = IgnoredAny;
+
+    fn deserialize<D: de::Deserializer<'de>>(
+        self,
+        deserializer: D,
+    ) -> Result<IgnoredAny, D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+macro_rules! accept {
+    ($($visit:ident($($scalar:ty)?)),*) => {$(
+        fn $visit<E>(self $(, _: $scalar)?) -> Result<IgnoredAny, E> {
+            Ok(IgnoredAny)
+        }
+    )*};
+}
+
+impl<'de> Visitor<'de> for Readable {
+    type Value = IgnoredAny;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("JSON")
+    }
+
+    accept!(
+        visit_unit(),
+        visit_bool(bool),
+        visit_i64(i64),
+        visit_u64(u64),
+        visit_f64(f64),
+        visit_str(&str)
+    );
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<IgnoredAny, A::Error> {
+        let inner = self.inner()?;
+        while items.next_element_seed(inner)?.is_some() {}
+        Ok(IgnoredAny)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<IgnoredAny, A::Error> {
+        let inner = self.inner()?;
+        while members.next_entry_seed(inner, inner)?.is_some() {}
+        Ok(IgnoredAny)
+    }
+}

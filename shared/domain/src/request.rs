@@ -1,0 +1,212 @@
+//! A request that is complete but for its credentials.
+//!
+//! A credential's place is an offset beside the text, not a marker inside it, so nothing that an
+//! agent writes can become one.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http::header::{CONTENT_LENGTH, USER_AGENT};
+use http::{HeaderMap, HeaderName, HeaderValue};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use url::Url;
+use utoipa::ToSchema;
+
+use crate::action::Method;
+use crate::digest::Digest;
+use crate::json;
+
+pub(crate) const ALL_BUT_UNRESERVED: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+const WRIT: HeaderValue = HeaderValue::from_static(concat!("writ/", env!("CARGO_PKG_VERSION")));
+
+/// How a value is written so that it stays one value in its place. Input and secrets share it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Encoding {
+    Host,
+    Segment,
+    Query,
+    Header,
+    JsonString,
+    Form,
+}
+
+impl Encoding {
+    pub(crate) fn write(self, value: &str, out: &mut String) -> Result<(), &'static str> {
+        let in_host = |byte: u8| byte.is_ascii_alphanumeric() || b"-._".contains(&byte);
+        match self {
+            Self::Host if value.is_empty() || !value.bytes().all(in_host) => {
+                return Err("goes in the host, so it must be letters, digits, `-`, `_` and `.`");
+            }
+            Self::Segment if matches!(value, "" | "." | "..") => {
+                return Err("goes in the URL's path, where no segment may be empty, `.` or `..`");
+            }
+            Self::Header if !value.bytes().all(|byte| matches!(byte, b' '..=b'~')) => {
+                return Err("goes in a header, so it must be ASCII without control characters");
+            }
+            Self::Host | Self::Header => out.push_str(value),
+            Self::Segment | Self::Query => {
+                out.extend(utf8_percent_encode(value, ALL_BUT_UNRESERVED));
+            }
+            Self::Form => out.extend(form_urlencoded::byte_serialize(value.as_bytes())),
+            Self::JsonString => {
+                let quoted = json::to_text(&value);
+                out.push_str(&quoted[1..quoted.len() - 1]);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// What fills a slot at dispatch.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Credential {
+    Secret(Arc<str>),
+}
+
+impl fmt::Display for Credential {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self::Secret(name) = self;
+        write!(f, "{{{{secret:{name}}}}}")
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Slot {
+    at: usize,
+    credential: Credential,
+    encoding: Encoding,
+}
+
+/// Encoded text, and the places in it where credentials go.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Slotted {
+    pub(crate) text: String,
+    slots: Vec<Slot>,
+}
+
+impl Slotted {
+    pub(crate) fn push_slot(&mut self, credential: Credential, encoding: Encoding) {
+        self.slots.push(Slot { at: self.text.len(), credential, encoding });
+    }
+
+    fn join<E>(&self, fill: impl Fn(&Slot, &mut String) -> Result<(), E>) -> Result<String, E> {
+        let mut out = String::with_capacity(self.text.len() + 64 * self.slots.len());
+        let mut done = 0;
+        for slot in &self.slots {
+            out.push_str(&self.text[done..slot.at]);
+            fill(slot, &mut out)?;
+            done = slot.at;
+        }
+        out.push_str(&self.text[done..]);
+        Ok(out)
+    }
+
+    fn shown(&self) -> String {
+        let Ok(text) = self.join::<std::convert::Infallible>(|slot, out| {
+            out.push_str(&slot.credential.to_string());
+            Ok(())
+        });
+        text
+    }
+
+    fn filled(&self, secret: &dyn Fn(&str) -> Option<SecretString>) -> Result<String, String> {
+        self.join(|slot, out| {
+            let Credential::Secret(name) = &slot.credential;
+            let value =
+                secret(name).ok_or_else(|| format!("the secret {name} is not available"))?;
+            let written = slot.encoding.write(value.expose_secret(), out);
+            written.map_err(|reason| format!("the secret {name} {reason}"))
+        })
+    }
+}
+
+impl From<String> for Slotted {
+    fn from(text: String) -> Self {
+        Self { text, slots: Vec::new() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rendered {
+    pub(crate) method: Method,
+    pub(crate) url: Slotted,
+    pub(crate) headers: Vec<(HeaderName, Slotted)>,
+    pub(crate) body: Option<Slotted>,
+}
+
+/// A request as an approver sees it, each credential written as its placeholder.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ShownRequest {
+    pub method: Method,
+    pub url: String,
+    pub headers: BTreeMap<String, String>,
+    /// A JSON body as JSON, a form as its encoded text.
+    pub body: Option<Value>,
+}
+
+/// Holds credentials, so it has no `Debug`.
+pub struct Filled {
+    pub method: http::Method,
+    pub url: Url,
+    pub headers: HeaderMap,
+    pub body: Option<Bytes>,
+}
+
+impl Rendered {
+    /// Differs for any two requests that differ, a slot and text that looks like one included.
+    pub fn digest(&self) -> Digest {
+        let headers = self.headers.iter().map(|(name, value)| (name.as_str(), value));
+        let body = self.body.iter().map(|body| (":body", body));
+        let mut outline = self.method.to_string();
+        let mut parts = Vec::new();
+        for (name, part) in [(":url", &self.url)].into_iter().chain(headers).chain(body) {
+            outline.extend(["\n", name]);
+            outline
+                .extend(part.slots.iter().map(|slot| format!(" {}{}", slot.at, slot.credential)));
+            parts.push(part.text.as_str());
+        }
+        parts.push(&outline);
+        Digest::of_parts(parts)
+    }
+
+    pub fn shown(&self) -> ShownRequest {
+        let as_json = |text: String| match text.is_empty() {
+            true => Value::String(text),
+            false => json::parse(text.as_bytes()).unwrap_or(Value::String(text)),
+        };
+        let headers = self.headers.iter().map(|(name, value)| (name.to_string(), value.shown()));
+        ShownRequest {
+            method: self.method,
+            url: self.url.shown(),
+            headers: headers.collect(),
+            body: self.body.as_ref().map(Slotted::shown).map(as_json),
+        }
+    }
+
+    /// Puts the credentials in. An error names a secret and never holds its value.
+    pub fn fill(&self, secret: &dyn Fn(&str) -> Option<SecretString>) -> Result<Filled, String> {
+        let url = Url::parse(&self.url.filled(secret)?)
+            .map_err(|error| format!("the URL is not valid: {error}"))?;
+        let mut headers = HeaderMap::with_capacity(self.headers.len() + 2);
+        for (name, slotted) in &self.headers {
+            let mut value = HeaderValue::try_from(slotted.filled(secret)?)
+                .map_err(|_| format!("the header {name} is not valid"))?;
+            value.set_sensitive(!slotted.slots.is_empty());
+            headers.insert(name, value);
+        }
+        // Added here, outside the digest, so that an upgrade voids no approval.
+        headers.entry(USER_AGENT).or_insert(WRIT);
+        let body = self.body.as_ref().map(|body| body.filled(secret)).transpose()?;
+        if body.is_none() && self.method.sends_input() {
+            // Some servers answer 411 to a POST of no stated length.
+            headers.insert(CONTENT_LENGTH, HeaderValue::from_static("0"));
+        }
+        Ok(Filled { method: self.method.into(), url, headers, body: body.map(Bytes::from) })
+    }
+}

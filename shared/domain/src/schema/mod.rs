@@ -1,0 +1,78 @@
+//! Input schemas: the subset of JSON Schema that an action may use, and checking input against it.
+
+mod defaults;
+mod explain;
+mod shape;
+mod subset;
+
+use jsonschema::{Draft, PatternCache, PatternOptions, Validator};
+use serde_json::Value;
+
+pub(crate) use self::shape::{can_supply, warnings};
+pub use self::shape::{input_from_text, is_safe_property_name};
+pub(crate) use self::subset::read;
+use crate::fault::Faults;
+use crate::rule::refuse;
+
+/// A schema that has passed [`read`], ready for input.
+pub(crate) struct InputSchema {
+    validator: Validator,
+    schema: Value,
+    has_defaults: bool,
+}
+
+impl InputSchema {
+    pub fn compile(schema: &Value, patterns: &PatternCache) -> Result<Self, Faults> {
+        let mut schema = schema.clone();
+        let mut has_defaults = false;
+        settle(&mut schema, &mut has_defaults);
+        let validator = jsonschema::options()
+            .with_draft(Draft::Draft202012)
+            .with_pattern_options(PatternOptions::regex())
+            .with_pattern_cache(patterns.clone())
+            .build(&schema)
+            .map_err(|error| refuse(format!("is not a valid schema: {error}")))?;
+        Ok(Self { validator, schema, has_defaults })
+    }
+
+    /// Applies the defaults, then validates. Paths in the faults are relative to `input`.
+    pub fn admit(&self, input: &mut Value) -> Result<(), Faults> {
+        if self.has_defaults {
+            defaults::apply(&self.schema, input)?;
+        }
+        if self.validator.is_valid(input) {
+            return Ok(());
+        }
+        Err(explain::faults(&self.validator, &self.schema, input))
+    }
+}
+
+/// Makes every schema read alike, whatever dialect its `$schema` names.
+fn settle(schema: &mut Value, has_defaults: &mut bool) {
+    let Value::Object(keywords) = schema else { return };
+    keywords.swap_remove("$schema");
+    *has_defaults |= keywords.contains_key("default");
+    for (keyword, value) in keywords {
+        match (keyword.as_str(), value) {
+            ("items" | "additionalProperties", inner) => settle(inner, has_defaults),
+            ("properties", Value::Object(properties)) => {
+                properties.values_mut().for_each(|inner| settle(inner, has_defaults));
+            }
+            _ => {}
+        }
+    }
+}
+
+/// The schema that governs the member `name` of an object, if one does.
+fn member<'a>(schema: &'a Value, name: &str) -> Option<&'a Value> {
+    schema["properties"].get(name).or_else(|| schema.get("additionalProperties"))
+}
+
+/// Whether `schema` lets a value be of the JSON type `name`.
+fn allows(schema: &Value, name: &str) -> bool {
+    match &schema["type"] {
+        Value::String(only) => only == name,
+        Value::Array(names) => names.iter().any(|other| other == name),
+        _ => schema != false,
+    }
+}

@@ -1,0 +1,153 @@
+//! Body templates, and their rendering as JSON.
+
+use serde_json::Value;
+
+use super::{Parser, Render, Source, Style, Template, form};
+use crate::action::Method;
+use crate::fault::join;
+use crate::json;
+use crate::request::{Encoding, Slotted};
+use crate::sizes;
+
+const FIELD: &str = "bodyTemplate";
+
+#[derive(Clone, Debug)]
+pub(crate) struct BodyTemplate {
+    root: Node,
+    is_form: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Node {
+    WholeInput,
+    Literal(Value),
+    /// One placeholder alone, which keeps its value's type.
+    Typed(Source, Style),
+    Text(Template),
+    List(Vec<Node>),
+    Object(Vec<(String, Node)>),
+}
+
+impl BodyTemplate {
+    /// `None` for a request without a body.
+    pub fn parse(
+        parser: &mut Parser,
+        method: Method,
+        template: Option<&Value>,
+        is_form: bool,
+    ) -> Option<Self> {
+        let Some(template) = template else {
+            return method.sends_input().then_some(Self { root: Node::WholeInput, is_form });
+        };
+        if method == Method::Get {
+            parser.faults.add(FIELD, "a GET has no body; put its input in the URL");
+        }
+        if template == "" {
+            return None;
+        }
+        let root = Node::parse(parser, FIELD, template, is_form);
+        match root {
+            Node::List(_) if is_form => parser.faults.add(FIELD, "a form cannot be a list"),
+            Node::Object(_) | Node::List(_) | Node::Typed(Source::Input(_), Style::Plain) => {}
+            _ => parser.faults.add(
+                FIELD,
+                "must be an object, a list, one {{input.name}} alone, or \"\" for no body",
+            ),
+        }
+        Some(Self { root, is_form })
+    }
+
+    pub fn render(&self, render: &mut Render) -> Option<Slotted> {
+        if self.root.is_absent(render) {
+            return None;
+        }
+        if self.is_form {
+            form::write(&self.root, render);
+        } else {
+            self.root.write_json(render);
+        }
+        Some(render.take("the body", sizes::REQUEST))
+    }
+}
+
+impl Node {
+    fn parse(parser: &mut Parser, field: &str, value: &Value, is_form: bool) -> Self {
+        let mut inner = |name: &str, value| Self::parse(parser, &join(field, name), value, is_form);
+        match value {
+            Value::Array(items) => Self::List(
+                items.iter().enumerate().map(|(at, item)| inner(&at.to_string(), item)).collect(),
+            ),
+            Value::Object(members) => Self::Object(
+                members.iter().map(|(name, item)| (name.clone(), inner(name, item))).collect(),
+            ),
+            Value::String(text) => {
+                let encoding = if is_form { Encoding::Form } else { Encoding::JsonString };
+                let template = parser.template(field, text, encoding, is_form);
+                match template.sole_value() {
+                    Some((source, style)) => Self::Typed(source.clone(), style),
+                    None => Self::Text(template),
+                }
+            }
+            scalar => Self::Literal(scalar.clone()),
+        }
+    }
+
+    pub(super) fn is_absent(&self, render: &Render) -> bool {
+        matches!(self, Self::Typed(Source::Input(path), _) if path.get(render.values.input).is_none())
+    }
+
+    fn write_json(&self, render: &mut Render) {
+        if render.is_full() {
+            return;
+        }
+        match self {
+            Self::WholeInput => render.push(&json::to_text(render.values.input)),
+            Self::Literal(value) => render.push(&json::to_text(value)),
+            Self::Typed(source, style) => {
+                let value = render.values.get(source).unwrap_or_default();
+                if *style == Style::Plain || value.is_null() {
+                    return render.push(&json::to_text(&value));
+                }
+                render.push("\"");
+                render.value(source, &value, *style, Encoding::JsonString);
+                render.push("\"");
+            }
+            Self::Text(template) => {
+                render.push("\"");
+                render.template(template);
+                render.push("\"");
+            }
+            Self::List(items) => {
+                write_all(["[", "]"], items.iter().map(|item| (None, item)), render)
+            }
+            Self::Object(members) => {
+                write_all(
+                    ["{", "}"],
+                    members.iter().map(|(name, item)| (Some(name), item)),
+                    render,
+                );
+            }
+        }
+    }
+}
+
+fn write_all<'a>(
+    [open, close]: [&str; 2],
+    entries: impl Iterator<Item = (Option<&'a String>, &'a Node)>,
+    render: &mut Render,
+) {
+    render.push(open);
+    let mut separator = "";
+    for (name, node) in entries {
+        if node.is_absent(render) {
+            continue;
+        }
+        render.push(std::mem::replace(&mut separator, ","));
+        if let Some(name) = name {
+            render.push(&json::to_text(name));
+            render.push(":");
+        }
+        node.write_json(render);
+    }
+    render.push(close);
+}

@@ -1,0 +1,118 @@
+//! Templates: text with placeholders, parsed once. Values are put into the parsed parts and never
+//! scanned, so input is always data.
+
+mod body;
+mod form;
+mod headers;
+mod placeholder;
+mod render;
+mod url;
+
+pub(crate) use self::body::BodyTemplate;
+pub(crate) use self::headers::HeaderTemplates;
+pub(crate) use self::placeholder::{Part, Source, Style, looks_like_credential, normalise, split};
+pub(crate) use self::render::{Render, Values};
+pub(crate) use self::url::UrlTemplate;
+use crate::action::Placement;
+use crate::fault::Faults;
+use crate::request::Encoding;
+
+/// Text for one place in a request. Its literal parts are already encoded for that place.
+#[derive(Clone, Debug)]
+pub(crate) struct Template {
+    parts: Vec<Part>,
+    encoding: Encoding,
+}
+
+impl Template {
+    /// The value that is all of this template, if there is one.
+    fn sole_value(&self) -> Option<(&Source, Style)> {
+        match self.parts.as_slice() {
+            [Part::Value(source, style)] => Some((source, *style)),
+            _ => None,
+        }
+    }
+
+    fn as_literal(&self) -> Option<&str> {
+        match self.parts.as_slice() {
+            [] => Some(""),
+            [Part::Text(text)] => Some(text),
+            _ => None,
+        }
+    }
+}
+
+/// A placeholder, and the field of the definition that holds it.
+pub(crate) struct Mention {
+    pub field: String,
+    pub part: Part,
+    pub placement: Placement,
+}
+
+/// Parses the templates of one definition. It goes on after a fault, and lists every placeholder
+/// for the rules that span several fields.
+#[derive(Default)]
+pub(crate) struct Parser {
+    pub faults: Faults,
+    pub mentions: Vec<Mention>,
+}
+
+impl Parser {
+    /// `whole_pair` says that the text is the whole value of a query or form pair.
+    fn template(
+        &mut self,
+        field: &str,
+        text: &str,
+        encoding: Encoding,
+        whole_pair: bool,
+    ) -> Template {
+        let mut parts = Vec::new();
+        for part in split(text) {
+            match part.and_then(|part| encode_literal(part, encoding)) {
+                Ok(part) => parts.push(part),
+                Err(message) => self.faults.add(field, message),
+            }
+        }
+        let placement = match encoding {
+            Encoding::Host | Encoding::Segment | Encoding::Query => Placement::Url,
+            Encoding::Header => Placement::Header,
+            Encoding::JsonString | Encoding::Form => Placement::Body,
+        };
+        for part in &parts {
+            match part {
+                Part::Text(_) => continue,
+                Part::Value(_, Style::Segments) if encoding != Encoding::Segment => {
+                    self.faults.add(field, "`:path` is only for the path of a URL");
+                }
+                Part::Value(_, Style::Repeated) if !(whole_pair && parts.len() == 1) => {
+                    let message = "`:repeat` is only for the whole value of a form or query pair";
+                    self.faults.add(field, message);
+                }
+                Part::Value(_, Style::Joined(_)) | Part::Credential(_)
+                    if encoding == Encoding::Host =>
+                {
+                    self.faults.add(field, "the host cannot hold a secret or a list");
+                    continue;
+                }
+                _ => {}
+            }
+            self.mention(field, part.clone(), placement);
+        }
+        Template { parts, encoding }
+    }
+
+    pub fn mention(&mut self, field: &str, part: Part, placement: Placement) {
+        self.mentions.push(Mention { field: field.to_owned(), part, placement });
+    }
+}
+
+fn encode_literal(part: Part, encoding: Encoding) -> Result<Part, String> {
+    let Part::Text(text) = &part else { return Ok(part) };
+    let mut encoded = String::new();
+    match encoding {
+        Encoding::Host => return Ok(part),
+        Encoding::Segment | Encoding::Query => url::write_literal(text, &mut encoded),
+        _ => encoding.write(text, &mut encoded)?,
+    }
+    Ok(Part::Text(encoded))
+}

@@ -1,0 +1,117 @@
+//! The syntax of placeholders.
+
+use std::fmt;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::path::Path;
+use crate::request::Credential;
+
+const KNOWN: &str = "{{input.name}}, {{secret:NAME}}, {{invocation.id}} and, in a read-back, \
+                     {{response.name}}";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Part {
+    Text(String),
+    Value(Source, Style),
+    Credential(Credential),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Source {
+    Input(Path),
+    Response(Path),
+    InvocationId,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Style {
+    Plain,
+    /// `:path`
+    Segments,
+    /// `:csv`, `:pipes` or `:spaces`
+    Joined(&'static str),
+    /// `:repeat`
+    Repeated,
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Input(path) => write!(f, "input.{path}"),
+            Self::Response(path) => write!(f, "response.{path}"),
+            Self::InvocationId => f.write_str("invocation.id"),
+        }
+    }
+}
+
+/// Rewrites `<<secret:NAME>>` as `{{secret:NAME}}`.
+pub(crate) fn normalise(text: String) -> String {
+    #[expect(clippy::expect_used, reason = "the pattern is fixed, and tested")]
+    static ANGLED: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("<<(secret:[A-Za-z0-9_.-]+)>>").expect("a valid pattern"));
+    if text.contains("<<") { ANGLED.replace_all(&text, "{{${1}}}").into_owned() } else { text }
+}
+
+/// Whether `text` holds the start of a credential's placeholder, in either spelling.
+pub(crate) fn looks_like_credential(text: &str) -> bool {
+    text.match_indices(':').any(|(colon, _)| {
+        let before = &text[..colon];
+        let before = before.strip_suffix("secret").or_else(|| before.strip_suffix("connection"));
+        before.map(str::trim_end).is_some_and(|rest| rest.ends_with("{{") || rest.ends_with("<<"))
+    })
+}
+
+/// The parts of `text` in order, with a message in the place of each faulty one.
+pub(crate) fn split(mut text: &str) -> Vec<Result<Part, String>> {
+    let mut parts = Vec::new();
+    while !text.is_empty() {
+        // In a run of braces the last two open the placeholder, as in `{{{input.x}}}`.
+        let open =
+            text.find("{{").map(|at| text.len() - text[at..].trim_start_matches('{').len() - 2);
+        let (literal, rest) = text.split_at(open.unwrap_or(text.len()));
+        if looks_like_credential(literal) {
+            parts.push(Err("holds a malformed placeholder; write {{secret:NAME}}".to_owned()));
+        } else if !literal.is_empty() {
+            parts.push(Ok(Part::Text(literal.to_owned())));
+        }
+        let Some(rest) = rest.strip_prefix("{{") else { break };
+        let Some((inner, rest)) = rest.split_once("}}") else {
+            parts.push(Err(format!("the placeholder `{{{{{rest:.60}` is not closed with `}}}}`")));
+            break;
+        };
+        parts.push(placeholder(inner.trim()).map_err(|why| format!("{{{{{inner:.60}}}}}: {why}")));
+        text = rest;
+    }
+    parts
+}
+
+fn placeholder(inner: &str) -> Result<Part, String> {
+    if let Some(name) = inner.strip_prefix("secret:") {
+        let allowed = |c: char| c.is_ascii_alphanumeric() || "_.-".contains(c);
+        if name.is_empty() || !name.chars().all(allowed) {
+            return Err("a secret's name is letters, digits, `_`, `.` and `-`".to_owned());
+        }
+        return Ok(Part::Credential(Credential::Secret(name.into())));
+    }
+    if inner == "invocation.id" {
+        return Ok(Part::Value(Source::InvocationId, Style::Plain));
+    }
+    let (name, style) = inner.split_once(':').map_or((inner, None), |(a, b)| (a, Some(b)));
+    let source = match name.split_once('.') {
+        Some(("input", path)) => Source::Input(Path::parse(path)?),
+        Some(("response", path)) => Source::Response(Path::parse(path)?),
+        _ => return Err(format!("unknown placeholder; the placeholders are {KNOWN}")),
+    };
+    let style = match style {
+        None => Style::Plain,
+        Some("path") => Style::Segments,
+        Some("csv") => Style::Joined(","),
+        Some("pipes") => Style::Joined("|"),
+        Some("spaces") => Style::Joined(" "),
+        Some("repeat") => Style::Repeated,
+        Some(_) => return Err("the styles are :path, :csv, :pipes, :spaces and :repeat".to_owned()),
+    };
+    Ok(Part::Value(source, style))
+}

@@ -1,0 +1,178 @@
+//! URL templates. The URL is cut into host, path and query pairs before any value is known.
+
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
+use serde_json::Value;
+use url::Url;
+
+use super::{Parser, Part, Render, Source, Style, Template};
+use crate::request::{Encoding, Slotted};
+use crate::sizes;
+
+const NEVER_IN_A_URL: &AsciiSet =
+    &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`').add(b'{').add(b'}').add(b'\\');
+
+#[derive(Clone, Debug)]
+pub(crate) struct UrlTemplate {
+    origin: Origin,
+    path: Template,
+    query: Vec<Pair>,
+}
+
+#[derive(Clone, Debug)]
+enum Origin {
+    Literal(Url),
+    Chosen(Template),
+}
+
+#[derive(Clone, Debug)]
+struct Pair {
+    name: Template,
+    value: Option<Template>,
+}
+
+impl UrlTemplate {
+    pub fn parse(parser: &mut Parser, field: &str, text: &str) -> Option<Self> {
+        let is_http =
+            |scheme: &str| ["http", "https"].iter().any(|s| s.eq_ignore_ascii_case(scheme));
+        let Some((scheme, rest)) = text.split_once("://").filter(|(scheme, _)| is_http(scheme))
+        else {
+            parser.template(field, text, Encoding::Segment, false);
+            parser.faults.add(field, "must start with https:// or http://, then the host");
+            return None;
+        };
+        if text.contains(char::is_control) || text.ends_with(' ') {
+            parser.faults.add(field, "must not hold a line break or tab, or end with a space");
+        }
+        if text.contains('#') {
+            parser
+                .faults
+                .add(field, "must not hold a fragment, which is never sent; write # as %23");
+        }
+        let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
+        let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+        let climbs =
+            |segment| matches!(&*percent_decode_str(segment).decode_utf8_lossy(), "." | "..");
+        if path.split('/').any(climbs) {
+            parser.faults.add(field, "must not hold a `.` or `..` segment");
+        }
+        let origin = Origin::parse(parser, field, &format!("{scheme}://{authority}"));
+        let path = if path.is_empty() { "/" } else { path };
+        let path = parser.template(field, path, Encoding::Segment, false);
+        let pairs = query.split('&').filter(|pair| !pair.is_empty());
+        let query = pairs.map(|pair| Pair::parse(parser, field, pair)).collect();
+        Some(Self { origin: origin?, path, query })
+    }
+
+    /// The scheme, host and port, unless a value chooses part of them.
+    pub fn origin(&self) -> Option<&Url> {
+        match &self.origin {
+            Origin::Literal(url) => Some(url),
+            Origin::Chosen(_) => None,
+        }
+    }
+
+    pub fn render(&self, render: &mut Render) -> Slotted {
+        self.origin.render(render);
+        render.template(&self.path);
+        let mut separator = "?";
+        for pair in &self.query {
+            pair.render(render, &mut separator);
+        }
+        render.take("the URL", sizes::RENDERED_URL)
+    }
+}
+
+impl Origin {
+    fn parse(parser: &mut Parser, field: &str, text: &str) -> Option<Self> {
+        let template = parser.template(field, text, Encoding::Host, false);
+        let mut sample = String::new();
+        for part in &template.parts {
+            sample.push_str(match part {
+                Part::Text(text) => text,
+                _ if sample.ends_with(':') => "1",
+                _ => "a",
+            });
+        }
+        let fault = match Url::parse(&sample) {
+            _ if sample.contains('@') => {
+                "must not hold a user name or password; send a secret in a header".to_owned()
+            }
+            _ if sample.contains('\\') => "must not hold a backslash in its host".to_owned(),
+            Ok(url) if template.as_literal().is_some() => return Some(Self::Literal(url)),
+            Ok(_) => return Some(Self::Chosen(template)),
+            Err(error) => format!("must have a valid host: {error}"),
+        };
+        parser.faults.add(field, fault);
+        None
+    }
+
+    fn render(&self, render: &mut Render) {
+        match self {
+            Self::Literal(url) => render.push(url.as_str().trim_end_matches('/')),
+            Self::Chosen(template) => {
+                render.template(template);
+                if render.faults.is_empty()
+                    && let Err(error) = Url::parse(&render.out.text)
+                {
+                    for part in &template.parts {
+                        if let Part::Value(source, _) = part {
+                            let message = format!("must make a valid host: {error}");
+                            render.faults.add(source.to_string(), message);
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+impl Pair {
+    fn parse(parser: &mut Parser, field: &str, text: &str) -> Self {
+        let (name, value) = text.split_once('=').map_or((text, None), |(a, b)| (a, Some(b)));
+        Self {
+            name: parser.template(field, name, Encoding::Query, false),
+            value: value.map(|value| parser.template(field, value, Encoding::Query, true)),
+        }
+    }
+
+    fn render(&self, render: &mut Render, separator: &mut &str) {
+        let mut begin = |render: &mut Render| {
+            render.push(std::mem::replace(separator, "&"));
+            render.template(&self.name);
+            render.push(if self.value.is_some() { "=" } else { "" });
+        };
+        // Only input is optional: a read-back that lost its filter could match another record.
+        let Some((source @ Source::Input(_), style)) =
+            self.value.as_ref().and_then(Template::sole_value)
+        else {
+            begin(render);
+            return self.value.iter().for_each(|value| render.template(value));
+        };
+        let Some(value) = render.values.get(source) else { return };
+        let items = match &*value {
+            Value::Null => return,
+            Value::String(text) if text.is_empty() => return,
+            Value::Array(items) if items.is_empty() || !matches!(style, Style::Joined(_)) => items,
+            one => std::slice::from_ref(one),
+        };
+        for item in items {
+            if render.is_full() {
+                break;
+            }
+            begin(render);
+            render.value(source, item, style, Encoding::Query);
+        }
+    }
+}
+
+/// Keeps the author's escapes and encodes a stray `%`, which a value could otherwise complete.
+pub(super) fn write_literal(text: &str, out: &mut String) {
+    for (index, piece) in text.split('%').enumerate() {
+        if index > 0 {
+            let digits = piece.as_bytes().first_chunk::<2>();
+            let is_escape = digits.is_some_and(|digits| digits.iter().all(u8::is_ascii_hexdigit));
+            out.push_str(if is_escape { "%" } else { "%25" });
+        }
+        out.extend(utf8_percent_encode(piece, NEVER_IN_A_URL));
+    }
+}
