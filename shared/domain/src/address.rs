@@ -76,14 +76,6 @@ impl EgressRules {
         }
     }
 
-    /// The ports that some rule names. On all others the rules give the same answers.
-    pub fn ports(&self) -> impl Iterator<Item = u16> {
-        self.0.iter().filter_map(|rule| match rule {
-            EgressRule::Name(_, port) | EgressRule::Address(_, port) => Some(*port),
-            EgressRule::Range(_) => None,
-        })
-    }
-
     fn lists_name(&self, name: &str, port: u16) -> bool {
         let name = name.trim_end_matches('.');
         self.0.iter().any(|rule| {

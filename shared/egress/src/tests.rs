@@ -1,0 +1,209 @@
+//! Every name here resolves to loopback, so not even a broken guard could reach anything else.
+
+use std::io::{self, Write};
+use std::net::{IpAddr, Ipv4Addr};
+use std::time::Duration;
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use parking_lot::Mutex;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpListener;
+
+use super::*;
+
+const OK: &str = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok";
+
+struct Loopback;
+
+#[async_trait]
+impl Lookup for Loopback {
+    async fn addresses(&self, name: &str) -> io::Result<Vec<IpAddr>> {
+        match name {
+            "missing.test" => Err(io::Error::other("no such name")),
+            "silent.test" => std::future::pending().await,
+            _ => Ok(vec![Ipv4Addr::LOCALHOST.into()]),
+        }
+    }
+}
+
+/// Gives the same bytes to a connection's first `answers` requests, and hangs up on the next.
+struct Provider {
+    port: u16,
+    /// What each connection has received.
+    received: Arc<Mutex<Vec<String>>>,
+}
+
+impl Provider {
+    async fn start(reply: impl Into<Vec<u8>>, answers: usize) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let provider =
+            Self { port: listener.local_addr().unwrap().port(), received: Arc::default() };
+        let (reply, received) = (reply.into(), provider.received.clone());
+        tokio::spawn(async move {
+            for connection in 0.. {
+                let (mut socket, _) = listener.accept().await.unwrap();
+                received.lock().push(String::new());
+                let (reply, received) = (reply.clone(), received.clone());
+                tokio::spawn(async move {
+                    let mut buffer = [0; 4096];
+                    for request in 0..=answers {
+                        let length = socket.read(&mut buffer).await?;
+                        received.lock()[connection] += &*String::from_utf8_lossy(&buffer[..length]);
+                        if request < answers {
+                            socket.write_all(&reply).await?;
+                        }
+                    }
+                    io::Result::Ok(())
+                });
+            }
+        });
+        provider
+    }
+
+    fn post(&self, host: &str) -> Outgoing {
+        Outgoing {
+            method: Method::POST,
+            url: format!("http://{host}:{}/pay?key=hush", self.port).parse().unwrap(),
+            headers: Default::default(),
+            body: None,
+            timeout: Duration::from_secs(20),
+        }
+    }
+
+    async fn call(&self) -> Sent {
+        guarded("127.0.0.0/8").send(self.post("api.test")).await
+    }
+
+    fn requests(&self) -> usize {
+        self.received.lock().concat().matches("POST /pay").count()
+    }
+}
+
+fn guarded(rules: &str) -> Guarded {
+    let rules = rules.split_whitespace().map(|rule| rule.parse().unwrap()).collect();
+    Guarded::with_lookup(rules, Arc::new(Loopback))
+}
+
+fn told(sent: Sent) -> String {
+    let text = match sent {
+        Sent::NotSent(why) => format!("not sent: {why}"),
+        Sent::Unknown(why) => format!("unknown: {why}"),
+        Sent::Answered(answer) => answer.status.as_str().to_owned(),
+    };
+    assert!(!text.contains("hush"), "{text}");
+    text
+}
+
+fn gzip_reply(length: usize) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(&vec![b'a'; length]).unwrap();
+    let body = encoder.finish().unwrap();
+    let head = "HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nContent-Length";
+    [format!("{head}: {}\r\n\r\n", body.len()).into_bytes(), body].concat()
+}
+
+#[tokio::test]
+async fn a_private_address_is_not_connected_to_however_it_is_written() {
+    let provider = Provider::start(OK, 1).await;
+    let guarded = guarded(&format!("other.test:{} api.test:1 127.0.0.1:1", provider.port));
+    for host in ["api.test", "127.0.0.1", "2130706433", "0x7f.1", "[::ffff:127.0.0.1]"] {
+        let told = told(guarded.send(provider.post(host)).await);
+        assert!(told.starts_with("not sent") && told.ends_with(NOT_ALLOWED), "{told}");
+    }
+    assert!(provider.received.lock().is_empty());
+}
+
+#[tokio::test]
+async fn each_kind_of_rule_opens_its_destination() {
+    let provider = Provider::start(OK, 1).await;
+    let port = provider.port;
+    for rule in [format!("api.test:{port}"), format!("127.0.0.1:{port}"), "127.0.0.0/8".into()] {
+        assert_eq!(told(guarded(&rule).send(provider.post("api.test")).await), "200");
+    }
+}
+
+#[tokio::test]
+async fn a_write_states_its_length_and_asks_only_for_an_encoding_that_is_undone() {
+    let provider = Provider::start(OK, 1).await;
+    let mut post = provider.post("127.0.0.1");
+    post.headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("br"));
+    guarded("127.0.0.0/8").send(post).await;
+    let request = provider.received.lock().concat();
+    for line in ["content-length: 0\r\n", "accept-encoding: gzip\r\n", "user-agent: writ/"] {
+        assert!(request.contains(line), "{request}");
+    }
+}
+
+#[tokio::test]
+async fn a_redirect_is_reported_and_not_followed() {
+    let reply = "HTTP/1.1 307 Moved\r\nLocation: /pay\r\nContent-Length: 0\r\n\r\n";
+    let provider = Provider::start(reply, 9).await;
+    assert_eq!(told(provider.call().await), "307");
+    assert_eq!(provider.requests(), 1);
+}
+
+#[tokio::test]
+async fn a_failed_or_endless_lookup_and_a_failed_handshake_are_not_sent() {
+    let provider = Provider::start(OK, 1).await;
+    let mut tls = provider.post("api.test");
+    tls.url.set_scheme("https").unwrap();
+    let silent = Outgoing { timeout: Duration::from_millis(500), ..provider.post("silent.test") };
+    for post in [provider.post("missing.test"), silent, tls] {
+        let told = told(guarded("127.0.0.0/8").send(post).await);
+        assert!(told.starts_with("not sent"), "{told}");
+    }
+    assert_eq!(provider.requests(), 0);
+}
+
+#[tokio::test]
+async fn a_hang_up_on_a_reused_connection_is_unknown_and_is_not_resent() {
+    let provider = Provider::start(OK, 1).await;
+    let guarded = guarded("127.0.0.0/8");
+    let mut sends = 1;
+    // A stalled machine may take over a second between two sends, and so not reuse the connection.
+    while !told(guarded.send(provider.post("api.test")).await).starts_with("unknown") {
+        sends += 1;
+        assert!(sends < 20, "no connection was reused");
+    }
+    assert_eq!(provider.requests(), sends);
+}
+
+#[tokio::test]
+async fn a_pause_on_the_wall_clock_alone_retires_the_idle_connections() {
+    let provider = Provider::start(OK, 1).await;
+    let guarded = guarded("127.0.0.0/8");
+    let dial = Dial { port: provider.port, by: Instant::now() + Duration::from_secs(20) };
+    for seconds in [0, 2, 600] {
+        let now = SystemTime::UNIX_EPOCH + Duration::from_secs(seconds);
+        let client = guarded.pools.client("http", now).await.unwrap();
+        assert!(dial.scope(exchange(client, provider.post("api.test"))).await.is_ok());
+    }
+    assert_eq!(provider.received.lock().len(), 3);
+}
+
+#[tokio::test]
+async fn the_deadline_covers_a_body_that_stalls() {
+    let provider = Provider::start("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nhalf", 1).await;
+    let post = Outgoing { timeout: Duration::from_secs(2), ..provider.post("api.test") };
+    let told = told(guarded("127.0.0.0/8").send(post).await);
+    assert!(told.starts_with("unknown") && told.ends_with("timed out after 2.0 s"), "{told}");
+}
+
+#[tokio::test]
+async fn the_size_cap_counts_decoded_bytes() {
+    for (length, truncated) in [(REPLY_READ, false), (REPLY_READ + 1, true)] {
+        let Sent::Answered(answer) = Provider::start(gzip_reply(length), 1).await.call().await
+        else {
+            panic!("no answer");
+        };
+        assert!(answer.body == vec![b'a'; REPLY_READ]);
+        assert_eq!(answer.truncated, truncated);
+    }
+}
+
+#[tokio::test]
+async fn an_empty_reply_that_claims_to_be_gzip_is_an_answer() {
+    let reply = "HTTP/1.1 204 No Content\r\nContent-Encoding: gzip\r\n\r\n";
+    assert_eq!(told(Provider::start(reply, 1).await.call().await), "204");
+}
