@@ -12,6 +12,7 @@ mod clock;
 mod expect;
 pub mod memory;
 mod provider;
+pub mod store_suite;
 
 pub use std::time::Duration;
 

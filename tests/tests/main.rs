@@ -9,3 +9,5 @@
     clippy::panic,
     reason = "tests fail by panicking"
 )]
+
+mod data_folder;

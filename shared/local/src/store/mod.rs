@@ -1,0 +1,190 @@
+//! The store on SQLite: one writer thread, readers beside it, and a write-ahead log.
+
+mod checkpoint;
+mod heads;
+mod read;
+mod schema;
+mod write;
+mod writer;
+
+use std::fs::File;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, mpsc};
+use std::thread::{self, JoinHandle};
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use parking_lot::RwLock;
+use rusqlite::Connection;
+use tokio::sync::{Semaphore, oneshot};
+use writ_engine::ports::{
+    Commit, CommitError, Index, Item, Key, Listed, Range, Store, Unavailable,
+};
+
+use self::checkpoint::Checkpoints;
+use self::heads::Heads;
+use self::read::Readers;
+pub use self::schema::{DATABASE, copy};
+use self::writer::{Job, Outcome, PRUNED_AT_ONCE, Waiting};
+use crate::error::{At, Error};
+use crate::folder::{DataFolder, open_private, sync};
+
+const WRITER_CACHE_KIB: i32 = 4096;
+const SCANS_AT_ONCE: usize = 4;
+/// Checkpoints are the writer's business. A log that a long read has stretched is cut back after it.
+const WRITER_SETTINGS: &str =
+    "PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = 134217728";
+
+pub struct SqliteStore {
+    shared: Arc<Shared>,
+    open: RwLock<Option<Open>>,
+    scans: Arc<Semaphore>,
+}
+
+struct Shared {
+    readers: Readers,
+    heads: Heads,
+    figures: Figures,
+    /// Last, so that it is closed after every connection.
+    _database: Arc<File>,
+}
+
+struct Open {
+    jobs: mpsc::Sender<Waiting>,
+    writer: JoinHandle<()>,
+    _folder: DataFolder,
+}
+
+/// Counts since the store was opened.
+#[derive(Debug, Default)]
+pub struct Figures {
+    pub commits: AtomicU64,
+    /// Each holds all the commits that were waiting.
+    pub transactions: AtomicU64,
+    /// Transactions that the disk or SQLite refused.
+    pub failures: AtomicU64,
+    pub pruned: AtomicU64,
+}
+
+impl SqliteStore {
+    pub fn open(folder: &DataFolder) -> Result<Self, Error> {
+        let path = folder.path().join(DATABASE);
+        let database = Arc::new(open_private(&path).at(&path)?);
+        let connection = schema::connect(&path, WRITER_CACHE_KIB).at(&path)?;
+        schema::prepare(&connection, &path)?;
+        sync(folder.path()).at(&path)?;
+        connection.execute_batch(WRITER_SETTINGS).at(&path)?;
+        let checkpoints = Checkpoints::new(schema::connect(&path, 16).at(&path)?, database.clone());
+        let shared = Arc::new(Shared {
+            readers: Readers::new(path.clone()),
+            heads: Heads::default(),
+            figures: Figures::default(),
+            _database: database,
+        });
+
+        let (jobs, waiting) = mpsc::channel();
+        let for_writer = shared.clone();
+        let writer = thread::Builder::new().name("writ-store".into()).spawn(move || {
+            if let Err(error) = writer::run(connection, checkpoints, for_writer, waiting) {
+                tracing::error!(%error, "the database cannot be written");
+            }
+        });
+        let open = Open { jobs, writer: writer.at(&path)?, _folder: folder.clone() };
+        let scans = Arc::new(Semaphore::new(SCANS_AT_ONCE));
+        Ok(Self { shared, open: RwLock::new(Some(open)), scans })
+    }
+
+    /// Removes the items that expired before `now`, a few at a time between other commits.
+    pub async fn prune(&self, now: Timestamp) -> Result<(), CommitError> {
+        loop {
+            let pruned = self.run(Job::Prune(now)).await?;
+            self.shared.figures.pruned.fetch_add(pruned as u64, Relaxed);
+            if pruned < PRUNED_AT_ONCE {
+                return Ok(());
+            }
+        }
+    }
+
+    pub fn figures(&self) -> &Figures {
+        &self.shared.figures
+    }
+
+    /// Finishes the commits that are waiting and lets go of the data folder. Later commits fail.
+    pub fn close(&self) {
+        let Some(Open { jobs, writer, _folder }) = self.open.write().take() else { return };
+        self.shared.readers.close();
+        drop(jobs);
+        let _ = writer.join();
+    }
+
+    fn submit(&self, job: Job) -> Option<oneshot::Receiver<Outcome>> {
+        let (reply, outcome) = oneshot::channel();
+        self.open.read().as_ref()?.jobs.send(Waiting { job, reply }).ok()?;
+        Some(outcome)
+    }
+
+    async fn run(&self, job: Job) -> Outcome {
+        let outcome = self.submit(job).ok_or_else(|| CommitError::Rejected(closed().0))?;
+        outcome.await.unwrap_or_else(|_| Err(CommitError::Indeterminate(closed().0)))
+    }
+
+    /// A scan may read megabytes, so it runs off the async threads.
+    async fn scan<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, Unavailable> {
+        let turn = self.scans.clone().acquire_owned().await.map_err(|_| closed())?;
+        let shared = self.shared.clone();
+        let scan = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            shared.readers.with(read)
+        });
+        scan.await.map_err(|_| closed())?
+    }
+}
+
+fn closed() -> Unavailable {
+    Unavailable("the database is closed".into())
+}
+
+impl Drop for SqliteStore {
+    fn drop(&mut self) {
+        self.close();
+    }
+}
+
+#[async_trait]
+impl Store for SqliteStore {
+    /// Reads on the caller's thread: a few pages cost less than a hop to another.
+    async fn get(&self, key: &Key) -> Result<Option<Item>, Unavailable> {
+        let head = Heads::covers(key);
+        if head && let Some(item) = self.shared.heads.get(key) {
+            return Ok(Some(item));
+        }
+        let item = self.shared.readers.with(|connection| read::get(connection, key))?;
+        if head && item.is_some() {
+            self.submit(Job::Load(key.clone()));
+        }
+        Ok(item)
+    }
+
+    async fn range(&self, range: &Range) -> Result<Vec<Item>, Unavailable> {
+        let range = range.clone();
+        self.scan(move |connection| read::range(connection, &range)).await
+    }
+
+    async fn index(&self, index: Index, range: &Range) -> Result<Vec<Listed>, Unavailable> {
+        let range = range.clone();
+        self.scan(move |connection| read::index(connection, index, &range)).await
+    }
+
+    async fn commit(&self, commit: &Commit) -> Result<(), CommitError> {
+        self.shared.figures.commits.fetch_add(1, Relaxed);
+        self.run(Job::Commit(commit.clone())).await.map(drop)
+    }
+
+    fn shards(&self) -> u8 {
+        1
+    }
+}

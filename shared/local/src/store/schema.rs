@@ -1,0 +1,118 @@
+//! The database file: its tables, its format number, and how keys are written in it.
+
+use std::path::Path;
+
+use rusqlite::backup::{Backup, StepResult};
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, OpenFlags};
+use writ_engine::ports::{Index, Key, Range};
+
+use crate::error::{At, Error};
+use crate::folder::{open_private, sync};
+
+pub const DATABASE: &str = "writ.db";
+const FORMAT: i32 = 1;
+const APPLICATION: i32 = i32::from_be_bytes(*b"Writ");
+
+/// Rows are appended in the order they are made, whatever their keys, so a commit dirties few pages.
+/// `items.entries` is a JSON list of the keys of its rows in `entries`.
+const TABLES: &str = "
+    CREATE TABLE items (
+        id INTEGER PRIMARY KEY,
+        key TEXT NOT NULL UNIQUE,
+        stamp BLOB NOT NULL,
+        count INTEGER NOT NULL,
+        expires_at INTEGER,
+        entries TEXT NOT NULL,
+        body TEXT NOT NULL
+    );
+    CREATE INDEX expiring ON items (expires_at) WHERE expires_at IS NOT NULL;
+    CREATE TABLE entries (
+        key TEXT NOT NULL,
+        item INTEGER NOT NULL,
+        PRIMARY KEY (key, item)
+    ) WITHOUT ROWID;";
+
+/// Opens a file that exists, with a page cache of `cache_kib`.
+pub fn connect(path: &Path, cache_kib: i32) -> rusqlite::Result<Connection> {
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let connection = Connection::open_with_flags(path, flags)?;
+    // Otherwise a statement may be planned again for each set of values.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+    connection.pragma_update(None, "cache_size", -cache_kib)?;
+    // On macOS a plain sync stops at the drive's cache.
+    connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
+    Ok(connection)
+}
+
+/// Makes the tables in an empty file. A file that is not in this format is left as it is.
+pub fn prepare(connection: &Connection, path: &Path) -> Result<(), Error> {
+    let number = |sql| connection.query_row(sql, [], |row| row.get::<_, i32>(0)).at(path);
+    let empty = number("SELECT count(*) FROM sqlite_schema")? == 0;
+    match (number("PRAGMA application_id")?, number("PRAGMA user_version")?) {
+        (APPLICATION, FORMAT) => {}
+        (APPLICATION, found) if found > FORMAT => {
+            return Err(Error::NewerFormat { path: path.into(), found, known: FORMAT });
+        }
+        (0, 0) if empty => {
+            let marks =
+                format!("PRAGMA application_id = {APPLICATION}; PRAGMA user_version = {FORMAT}");
+            connection.execute_batch(&format!("BEGIN; {TABLES} {marks}; COMMIT")).at(path)?;
+        }
+        _ => return Err(Error::Foreign(path.into())),
+    }
+    connection.pragma_update(None, "journal_mode", "WAL").at(path)
+}
+
+/// Copies every page in one read transaction, which does not hold up the writer.
+pub fn copy(from: &Path, to: &Path) -> Result<(), Error> {
+    let source = connect(from, 256).at(from)?;
+    open_private(to).at(to)?;
+    let mut target = connect(to, 256).at(to)?;
+    match Backup::new(&source, &mut target).and_then(|backup| backup.step(-1)).at(to)? {
+        StepResult::Done => {}
+        _ => return Err("it is locked by another program").at(from),
+    }
+    target.close().map_err(|(_, error)| error).at(to)?;
+    sync(to).at(to)
+}
+
+/// A key is one column, which SQLite compares fastest: `8:call#abc/sort`. The partition's length
+/// comes first, so that no text inside it can pass for the `/`.
+pub fn item_key(key: &Key) -> String {
+    join("", &key.partition, '/', &key.sort)
+}
+
+pub fn entry_key(index: Index, key: &Key) -> String {
+    join(tag(index), &key.partition, '/', &key.sort)
+}
+
+/// The exclusive bounds of a range of items, or of an index's entries.
+pub fn bounds(index: Option<Index>, range: &Range) -> [String; 2] {
+    let bound = |mark, sort| join(index.map_or("", tag), &range.partition, mark, sort);
+    let after = bound('/', range.after.as_deref().unwrap_or_default());
+    // `0` is the character that follows `/`.
+    [after, range.before.as_deref().map_or_else(|| bound('0', ""), |sort| bound('/', sort))]
+}
+
+/// Reads back the key of an item or of an entry.
+pub fn parse_key(text: &str) -> Option<Key> {
+    let (length, rest) = text.trim_start_matches(char::is_alphabetic).split_once(':')?;
+    let (partition, sort) = rest.split_at_checked(length.parse().ok()?)?;
+    Some(Key::new(partition, sort.strip_prefix('/')?))
+}
+
+fn join(tag: &str, partition: &str, mark: char, sort: &str) -> String {
+    let length = partition.len().to_string();
+    [tag, &length, ":", partition, mark.encode_utf8(&mut [0; 4]), sort].concat()
+}
+
+fn tag(index: Index) -> &'static str {
+    match index {
+        Index::Due => "d",
+        Index::Status => "s",
+        Index::Action => "a",
+        Index::Principal => "p",
+        Index::EndUser => "u",
+    }
+}

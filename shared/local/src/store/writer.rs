@@ -1,0 +1,131 @@
+//! The one thread that writes. It takes every job that is waiting, and commits them in one
+//! transaction with one sync.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::Receiver;
+
+use jiff::Timestamp;
+use rusqlite::{Connection, ffi};
+use tokio::sync::oneshot;
+use writ_engine::ports::{Commit, CommitError, Key, Write};
+
+use super::Shared;
+use super::checkpoint::Checkpoints;
+use super::heads::Heads;
+use super::write::Statements;
+
+const LARGEST_GROUP: usize = 256;
+/// Small enough that the commits in the same group hardly notice.
+pub const PRUNED_AT_ONCE: usize = 64;
+
+/// How many items were pruned, which for a commit is none.
+pub type Outcome = Result<usize, CommitError>;
+
+pub enum Job {
+    Commit(Commit),
+    Prune(Timestamp),
+    /// Brings a head into memory.
+    Load(Key),
+}
+
+pub struct Waiting {
+    pub job: Job,
+    pub reply: oneshot::Sender<Outcome>,
+}
+
+impl Job {
+    fn durable(&self) -> bool {
+        matches!(self, Job::Commit(commit) if commit.durable)
+    }
+
+    fn changed_heads(&self) -> impl Iterator<Item = &Key> {
+        let writes = if let Job::Commit(commit) = self { &commit.writes[..] } else { &[] };
+        writes.iter().map(Write::key).filter(|key| Heads::covers(key))
+    }
+}
+
+struct Writer<'c> {
+    connection: &'c Connection,
+    statements: Statements<'c>,
+    shared: &'c Shared,
+    syncing: bool,
+}
+
+/// Runs until every sender has gone.
+pub fn run(
+    connection: Connection,
+    mut checkpoints: Checkpoints,
+    shared: Arc<Shared>,
+    jobs: Receiver<Waiting>,
+) -> rusqlite::Result<()> {
+    let statements = Statements::prepare(&connection)?;
+    let mut writer = Writer { connection: &connection, statements, shared: &shared, syncing: true };
+    while let Ok(first) = jobs.recv() {
+        writer.serve([first].into_iter().chain(jobs.try_iter()).take(LARGEST_GROUP).collect());
+        if let Err(error) = checkpoints.tend(&connection) {
+            tracing::error!(%error, "moving the log into the database failed");
+        }
+    }
+    Ok(())
+}
+
+impl Writer<'_> {
+    fn serve(&mut self, group: Vec<Waiting>) {
+        let Shared { heads, figures, .. } = self.shared;
+        let changed = group.iter().flat_map(|waiting| waiting.job.changed_heads());
+        changed.for_each(|key| heads.forget(key));
+        let outcomes = self.transact(&group).unwrap_or_else(|error| {
+            tracing::error!(%error, "writing to the database failed");
+            figures.failures.fetch_add(1, Relaxed);
+            // Even a failed condition is in doubt: it may have met a write that is now undone.
+            vec![Err(error); group.len()]
+        });
+        if self.connection.is_autocommit() || self.execute("ROLLBACK").is_ok() {
+            for waiting in &group {
+                if let Job::Load(key) = &waiting.job {
+                    heads.load(self.connection, key);
+                }
+            }
+        }
+        figures.transactions.fetch_add(1, Relaxed);
+        for (waiting, outcome) in group.into_iter().zip(outcomes) {
+            let _ = waiting.reply.send(outcome);
+        }
+    }
+
+    fn transact(&mut self, group: &[Waiting]) -> Result<Vec<Outcome>, CommitError> {
+        let outcomes =
+            self.stage(group).map_err(|error| CommitError::Rejected(error.to_string()))?;
+        self.execute("COMMIT").map_err(|error| {
+            // A log that could not be written has no commit mark. One that could not be synced may.
+            match error.sqlite_error().map(|error| error.extended_code.get()) {
+                Some(ffi::SQLITE_FULL | ffi::SQLITE_IOERR_WRITE) => {
+                    CommitError::Rejected(error.to_string())
+                }
+                _ => CommitError::Indeterminate(error.to_string()),
+            }
+        })?;
+        Ok(outcomes)
+    }
+
+    fn stage(&mut self, group: &[Waiting]) -> rusqlite::Result<Vec<Outcome>> {
+        let durable = group.iter().any(|waiting| waiting.job.durable());
+        if durable != self.syncing {
+            let level = if durable { "FULL" } else { "NORMAL" };
+            self.connection.pragma_update(None, "synchronous", level)?;
+            self.syncing = durable;
+        }
+        self.execute("BEGIN IMMEDIATE")?;
+        let outcomes = group.iter().map(|waiting| match &waiting.job {
+            Job::Commit(commit) => Ok(self.statements.commit(commit)?.map(|()| 0)),
+            Job::Prune(now) => self.statements.prune(*now, PRUNED_AT_ONCE).map(Ok),
+            Job::Load(_) => Ok(Ok(0)),
+        });
+        outcomes.collect()
+    }
+
+    fn execute(&self, sql: &str) -> rusqlite::Result<()> {
+        self.connection.prepare_cached(sql)?.execute([]).map(drop)
+    }
+}

@@ -1,0 +1,141 @@
+//! The SQLite store, the vault and the folder that holds them.
+
+mod local {
+    use std::fs;
+    use std::os::unix::fs::PermissionsExt;
+    use std::path::Path;
+    use std::sync::Arc;
+
+    use jiff::{SignedDuration, Timestamp};
+    use secrecy::ExposeSecret;
+    use tempfile::{TempDir, tempdir};
+    use writ_engine::ports::Condition::Always;
+    use writ_engine::ports::*;
+    use writ_local::{DataFolder, Error, FileVault, SqliteStore, back_up};
+    use writ_tests::store_suite::{commit, put};
+
+    const GIVEN: &str = "0123456789abcdef0123456789abcdef";
+
+    fn store() -> (Arc<SqliteStore>, TempDir) {
+        let data = tempdir().unwrap();
+        (Arc::new(SqliteStore::open(&DataFolder::open(data.path()).unwrap()).unwrap()), data)
+    }
+
+    async fn vault(data: &Path, given: Option<&str>) -> Result<FileVault, Error> {
+        let folder = DataFolder::open(data)?;
+        FileVault::open(&folder, &SqliteStore::open(&folder)?, given.map(Into::into)).await
+    }
+
+    writ_tests::store_suite!(store());
+
+    #[tokio::test]
+    async fn pruning_removes_what_has_expired_with_its_entries_and_nothing_else() {
+        let (store, _data) = store();
+        let now = Timestamp::now();
+        let item = |sort: &str, hours: Option<i64>| {
+            let key = Key::new("call#", sort);
+            let expires_at = hours.map(|hours| now + SignedDuration::from_hours(hours));
+            let entries = vec![(Index::Action, key.clone())];
+            Write::Put(Put { entries, expires_at, ..put(&key, "x", Always) })
+        };
+        commit(&*store, (0..100).map(|n| item(&n.to_string(), Some(-1)))).await.unwrap();
+        let (key, expires_at) = (Key::new("call#", "counter"), Some(Timestamp::UNIX_EPOCH));
+        let counter = Write::Add { key, amount: 1, ceiling: 1, expires_at };
+        commit(&*store, [item("7", None), item("later", Some(1)), counter]).await.unwrap();
+
+        store.prune(now).await.unwrap();
+        let range = Range::first("call#", 200);
+        let items = store.range(&range).await.unwrap().into_iter().map(|item| item.key.sort);
+        assert_eq!(items.collect::<Vec<_>>(), ["7", "later"]);
+        assert_eq!(store.index(Index::Action, &range).await.unwrap().len(), 2);
+    }
+
+    #[tokio::test]
+    async fn the_log_stays_bounded_under_writes_that_never_pause() {
+        let (store, data) = store();
+        for round in 0..600 {
+            let body = (round % 10).to_string().repeat(LONGEST_BODY);
+            let writes = vec![Write::Put(put(&Key::new("blob#", "a"), &body, Always))];
+            store.commit(&Commit { stamp: Stamp(round), writes, durable: false }).await.unwrap();
+        }
+        let log = fs::metadata(data.path().join("writ.db-wal")).unwrap().len();
+        assert!(log < 110 << 20, "{log} bytes");
+    }
+
+    #[tokio::test(flavor = "multi_thread")]
+    async fn a_backup_made_during_writes_holds_whole_commits() {
+        let ((store, data), backups) = (store(), tempdir().unwrap());
+        let keys = [Key::new("call#", "a"), Key::new("used#", "a")];
+        let write = async |body: &str| {
+            commit(&*store, keys.iter().map(|key| Write::Put(put(key, body, Always)))).await
+        };
+        write("first").await.unwrap();
+        let copy = backups.path().join("copy");
+        let (from, to) = (data.path().to_owned(), copy.clone());
+        let backup = std::thread::spawn(move || back_up(&from, &to));
+        while !backup.is_finished() {
+            write("later").await.unwrap();
+        }
+        backup.join().unwrap().unwrap();
+
+        let restored = SqliteStore::open(&DataFolder::open(&copy).unwrap()).unwrap();
+        let stamp = async |key| restored.get(key).await.unwrap().unwrap().stamp;
+        assert_eq!(stamp(&keys[0]).await, stamp(&keys[1]).await);
+        assert!(matches!(back_up(data.path(), &copy), Err(Error::Exists(_))));
+        assert!(matches!(back_up(backups.path(), &copy), Err(Error::NoData(_))));
+    }
+
+    #[tokio::test]
+    async fn only_their_owner_can_read_the_folder_and_its_files() {
+        let parent = tempdir().unwrap();
+        let (data, copy) = (parent.path().join("a/data"), parent.path().join("b/copy"));
+        vault(&data, None).await.unwrap();
+        back_up(&data, &copy).unwrap();
+        let mode = |path: &Path| fs::metadata(path).unwrap().permissions().mode() & 0o777;
+        for folder in [data, copy] {
+            assert_eq!(mode(&folder), 0o700);
+            let files = fs::read_dir(folder).unwrap().map(|file| mode(&file.unwrap().path()));
+            assert_eq!(files.collect::<Vec<_>>(), [0o600; 5]);
+        }
+    }
+
+    #[tokio::test]
+    async fn a_handle_opens_after_a_restart_and_only_for_its_slot() {
+        let data = tempdir().unwrap();
+        let slot = |environment: &str| Slot { environment: environment.into(), name: "A".into() };
+        let first = vault(data.path(), Some(GIVEN)).await.unwrap();
+        let handle = first.keep(&slot("one"), None, &"hush-hush".into()).await.unwrap();
+        let second = vault(data.path(), Some(&format!("{GIVEN}\n"))).await.unwrap();
+        assert_eq!(
+            second.reveal(&slot("one"), &handle).await.unwrap().expose_secret(),
+            "hush-hush"
+        );
+        assert_eq!(second.reveal(&slot("two"), &handle).await.err(), Some(VaultError::Missing));
+    }
+
+    #[tokio::test]
+    async fn a_lost_vault_key_is_never_replaced_by_a_new_one() {
+        let data = tempdir().unwrap();
+        vault(data.path(), Some(GIVEN)).await.unwrap();
+        assert!(matches!(vault(data.path(), None).await, Err(Error::NoVaultKey(_))));
+        assert!(!data.path().join("vault.key").exists());
+    }
+
+    #[tokio::test]
+    async fn replacing_a_key_file_rotates_the_key_however_an_editor_saved_it() {
+        let data = tempdir().unwrap();
+        let running = vault(data.path(), None).await.unwrap();
+        for (key, name) in [(SystemKey::Root, "root.key"), (SystemKey::Signing, "signing.key")] {
+            let file = data.path().join(name);
+            let made = running.system(key).await.unwrap();
+            assert_eq!(fs::read_to_string(&file).unwrap().trim(), made.expose_secret());
+            fs::write(&file, format!("\u{feff}{GIVEN}\r\n")).unwrap();
+            assert_eq!(running.system(key).await.unwrap().expose_secret(), GIVEN);
+        }
+        for unfit in ["", "short", &format!("{GIVEN}\n{GIVEN}")] {
+            fs::write(data.path().join("root.key"), unfit).unwrap();
+            assert!(running.system(SystemKey::Root).await.is_err());
+            assert!(matches!(vault(data.path(), None).await, Err(Error::UnfitKey(_))));
+        }
+    }
+}
