@@ -1,1 +1,14 @@
-//! DynamoDB, SQS and Secrets Manager behind the engine's ports.
+//! Writ on AWS: DynamoDB, SQS and Secrets Manager behind the engine's ports, and in [`lambda`] what
+//! the functions need to run. It depends on the engine and the domain, and knows no route.
+
+mod account;
+mod queue;
+mod store;
+mod variable;
+mod vault;
+
+pub use account::Account;
+pub use queue::SqsQueue;
+pub use store::{DynamoStore, IndexLayout};
+pub use variable::BadVariable;
+pub use vault::SecretsVault;

@@ -1,0 +1,100 @@
+//! How an item is laid out. DynamoDB bills for attribute names too, so they are short.
+
+use std::collections::HashMap;
+
+use aws_sdk_dynamodb::primitives::Blob;
+use aws_sdk_dynamodb::types::AttributeValue;
+use writ_engine::ports::{Index, Item, Key, Put, Stamp, Unavailable};
+
+pub(super) type Attributes = HashMap<String, AttributeValue>;
+
+pub(super) const PARTITION: &str = "p";
+pub(super) const SORT: &str = "s";
+pub(super) const STAMP: &str = "v";
+pub(super) const BODY: &str = "b";
+pub(super) const COUNT: &str = "c";
+pub(super) const EXPIRY: &str = "t";
+
+/// DynamoDB refuses longer keys even in a read.
+pub(super) const LONGEST_PARTITION: usize = 2048;
+pub(super) const LONGEST_SORT: usize = 1024;
+
+/// A global secondary index, which the table must have. It projects only keys, and holds only the
+/// items that have its two attributes.
+#[derive(Clone, Copy, Debug)]
+pub struct IndexLayout {
+    pub name: &'static str,
+    pub partition: &'static str,
+    pub sort: &'static str,
+}
+
+impl From<Index> for IndexLayout {
+    fn from(index: Index) -> Self {
+        let (name, partition, sort) = match index {
+            Index::Due => ("due", "dp", "ds"),
+            Index::Status => ("status", "sp", "ss"),
+            Index::Action => ("action", "ap", "as"),
+            Index::Principal => ("principal", "pp", "ps"),
+            Index::EndUser => ("end-user", "up", "us"),
+        };
+        Self { name, partition, sort }
+    }
+}
+
+pub(super) fn text(value: &str) -> AttributeValue {
+    AttributeValue::S(value.into())
+}
+
+pub(super) fn number(value: impl Into<i128>) -> AttributeValue {
+    AttributeValue::N(value.into().to_string())
+}
+
+pub(super) fn stamp(stamp: Stamp) -> AttributeValue {
+    AttributeValue::B(Blob::new(stamp.0.to_be_bytes()))
+}
+
+pub(super) fn key(key: &Key) -> Attributes {
+    [(PARTITION.into(), text(&key.partition)), (SORT.into(), text(&key.sort))].into()
+}
+
+pub(super) fn record(put: &Put, stamped: Stamp) -> Attributes {
+    let mut item = key(&put.key);
+    item.insert(STAMP.into(), stamp(stamped));
+    item.insert(BODY.into(), text(&put.body));
+    item.extend(put.expires_at.map(|time| (EXPIRY.into(), number(time.as_second()))));
+    for (index, entry) in &put.entries {
+        let index = IndexLayout::from(*index);
+        item.insert(index.partition.into(), text(&entry.partition));
+        item.insert(index.sort.into(), text(&entry.sort));
+    }
+    item
+}
+
+pub(super) fn read_text(item: &Attributes, name: &str) -> Result<String, Unavailable> {
+    read(item, name, |value| value.as_s().ok().cloned())
+}
+
+pub(super) fn read_key(item: &Attributes) -> Result<Key, Unavailable> {
+    Ok(Key::new(read_text(item, PARTITION)?, read_text(item, SORT)?))
+}
+
+pub(super) fn read_item(item: &Attributes) -> Result<Item, Unavailable> {
+    let stamp = read(item, STAMP, |value| value.as_b().ok()?.as_ref().try_into().ok())?;
+    Ok(Item {
+        key: read_key(item)?,
+        stamp: Stamp(u128::from_be_bytes(stamp)),
+        body: read_text(item, BODY)?,
+        count: read(item, COUNT, |value| value.as_n().ok()?.parse().ok())?,
+    })
+}
+
+/// An absent attribute is its default. One of the wrong type is never guessed at.
+fn read<T: Default>(
+    item: &Attributes,
+    name: &str,
+    parse: impl Fn(&AttributeValue) -> Option<T>,
+) -> Result<T, Unavailable> {
+    item.get(name).map_or(Some(T::default()), parse).ok_or_else(|| {
+        Unavailable(format!("an item's attribute `{name}` is not as Writ writes it"))
+    })
+}

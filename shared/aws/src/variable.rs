@@ -1,0 +1,24 @@
+//! Environment variables. A stack parameter left blank arrives as empty text, which reads as unset.
+
+use std::fmt::Display;
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{name}: {problem}")]
+pub struct BadVariable {
+    name: &'static str,
+    problem: String,
+}
+
+impl BadVariable {
+    pub(crate) fn new(name: &'static str, problem: impl Display) -> Self {
+        Self { name, problem: problem.to_string() }
+    }
+}
+
+pub(crate) fn optional(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
+}
+
+pub(crate) fn required(name: &'static str) -> Result<String, BadVariable> {
+    optional(name).ok_or_else(|| BadVariable::new(name, "is not set"))
+}

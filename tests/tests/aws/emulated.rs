@@ -1,0 +1,40 @@
+//! The adapters against the stack that `infra/emulate` has deployed.
+
+use std::sync::Arc;
+
+use secrecy::ExposeSecret;
+use writ_aws::{Account, DynamoStore, SecretsVault};
+use writ_engine::ports::{Slot, SystemClock, Vault, VaultError};
+use writ_tests::*;
+
+fn variable(name: &str) -> String {
+    std::env::var(name).expect("run by infra/emulate")
+}
+
+fn account() -> Account {
+    Account::emulated(&variable("WRIT_TEST_ENDPOINT"), Duration::from_secs(60))
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs the emulator"]
+async fn the_stacks_table_passes_the_store_suite() {
+    let store = DynamoStore::new(&account(), variable("WRIT_TEST_TABLE"));
+    store_suite::run_all(Arc::new(store)).await;
+}
+
+#[tokio::test]
+#[ignore = "needs the emulator"]
+async fn a_replaced_value_stays_readable_until_its_secret_is_discarded() {
+    let vault = SecretsVault::new(&account(), "test".into(), [].into(), Arc::new(SystemClock));
+    let slot = Slot { environment: "default".into(), name: "KEY-abcdef".into() };
+    let one = vault.keep(&slot, None, &"one".into()).await.unwrap();
+    let two = vault.keep(&slot, Some(&one), &" two\n".into()).await.unwrap();
+    assert_eq!(vault.reveal(&slot, &one).await.unwrap().expose_secret(), "one");
+    assert_eq!(vault.reveal(&slot, &two).await.unwrap().expose_secret(), " two\n");
+
+    vault.discard(&two).await.unwrap();
+    vault.discard(&two).await.unwrap();
+    assert_eq!(vault.reveal(&slot, &one).await.unwrap_err(), VaultError::Missing);
+    let again = vault.keep(&slot, None, &"three".into()).await.unwrap();
+    assert_eq!(vault.reveal(&slot, &again).await.unwrap().expose_secret(), "three");
+}
