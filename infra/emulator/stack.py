@@ -1,0 +1,71 @@
+"""The calls that infra/emulate makes to the emulator at AWS_ENDPOINT_URL."""
+
+import os
+import shlex
+import socket
+import sys
+import time
+from collections.abc import Callable
+from urllib.parse import urlsplit
+
+import boto3
+from botocore.exceptions import EndpointConnectionError
+
+STACK = "writ"
+
+
+def free_port() -> None:
+    """Print a loopback port that nothing listens on."""
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        print(server.getsockname()[1])
+
+
+def prepare() -> None:
+    """Wait for the emulator, and make the bucket that `sam deploy` uploads to."""
+    deadline = time.monotonic() + 120
+    while time.monotonic() < deadline:
+        try:
+            boto3.client("s3").create_bucket(Bucket=STACK)
+        except EndpointConnectionError:
+            time.sleep(0.2)
+        else:
+            return
+    sys.exit("MiniStack did not start: see target/emulator/ministack.log")
+
+
+def outputs() -> dict[str, str]:
+    stack = boto3.client("cloudformation").describe_stacks(StackName=STACK)["Stacks"][0]
+    return {output["OutputKey"]: output["OutputValue"] for output in stack["Outputs"]}
+
+
+def variables() -> None:
+    """Print what a test or a client needs, as shell exports."""
+    stack, endpoint = outputs(), os.environ["AWS_ENDPOINT_URL"]
+    api = urlsplit(stack["Url"]).netloc.partition(".")[0]
+    root = boto3.client("secretsmanager").get_secret_value(SecretId=stack["RootKeySecret"])
+    for name, value in {
+        "WRIT_TEST_URL": f"{endpoint}/_aws/execute-api/{api}/$default",
+        "WRIT_TEST_ROOT_KEY": root["SecretString"],
+        "WRIT_TEST_ENDPOINT": endpoint,
+        "WRIT_TEST_TABLE": stack["Table"],
+    }.items():
+        print(f"export {name}={shlex.quote(value)}")
+
+
+def logs() -> None:
+    """Print all that the functions have logged."""
+    pages = boto3.client("logs").get_paginator("filter_log_events")
+    for page in pages.paginate(logGroupName=outputs()["FunctionLog"]):
+        for event in page["events"]:
+            print(event["message"])
+
+
+COMMANDS: dict[str, Callable[[], None]] = {
+    "free-port": free_port,
+    "prepare": prepare,
+    "variables": variables,
+    "logs": logs,
+}
+
+if __name__ == "__main__":
+    COMMANDS[sys.argv[1]]()

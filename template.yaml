@@ -1,0 +1,801 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: Writ, the gateway through which AI agents act on real APIs
+
+Parameters:
+  Architecture:
+    Type: String
+    Default: x86_64
+    AllowedValues: [x86_64, arm64]
+    Description: Give the same value to `sam build` and `sam deploy`.
+  AllowEgress:
+    Type: String
+    Default: ""
+    Description: Private destinations that actions may call, as HOST:PORT or CIDR, separated by commas.
+    AllowedPattern: '^( *[^ ,/]+[:/][0-9]+ *(,|$))*$'
+    ConstraintDescription: must be a list such as 10.0.0.0/8,shop.internal:8443
+  ProviderUrl:
+    Type: String
+    Default: ""
+    Description: Replaces adapters' origins for tests, as NAME=URL, separated by commas.
+    AllowedPattern: '^( *[a-z]+=https?://[^ ,]+ *(,|$))*$'
+    ConstraintDescription: must be a list such as stripe=https://stripe.test
+  PublicUrl:
+    Type: String
+    Default: ""
+    Description: The address in links and OAuth redirects. By default the API's own.
+    AllowedPattern: '^(https?://[^ ]+)?$'
+    ConstraintDescription: must be a URL such as https://writ.example.com
+  RetentionDays:
+    Type: Number
+    Default: 90
+    MinValue: 1
+    Description: How long finished calls and their idempotency keys are kept.
+  MemorySize:
+    Type: Number
+    Default: 256
+    MinValue: 128
+    MaxValue: 10240
+    Description: Megabytes for each function. Lambda shares out processor time by it.
+  RateLimit:
+    Type: Number
+    Default: 500
+    MinValue: 1
+    Description: Requests a second on each route, past which API Gateway answers 429.
+  BurstLimit:
+    Type: Number
+    Default: 1000
+    MinValue: 1
+    Description: Requests that may arrive at once on each route.
+  LogRetentionDays:
+    Type: Number
+    Default: 30
+    AllowedValues: [1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 3653]
+    Description: How long function and access logs are kept.
+  AlarmTopic:
+    Type: String
+    Default: ""
+    Description: The ARN of an SNS topic that the alarms notify.
+  SubnetIds:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: Places the functions that call providers in these subnets, to reach private APIs.
+  SecurityGroupIds:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: The security groups of those functions. Needed with SubnetIds.
+
+Conditions:
+  HasPublicUrl: !Not [!Equals [!Ref PublicUrl, ""]]
+  HasAlarmTopic: !Not [!Equals [!Ref AlarmTopic, ""]]
+  InVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
+
+Globals:
+  Function:
+    Runtime: provided.al2023
+    Handler: bootstrap
+    Architectures: [!Ref Architecture]
+    MemorySize: !Ref MemorySize
+    # The sweep takes a sender for dead once this has passed. It must never be raised.
+    Timeout: 30
+    LoggingConfig: {LogGroup: !Ref FunctionLog, LogFormat: JSON, SystemLogLevel: WARN}
+    Environment:
+      Variables:
+        WRIT_STACK: !Ref AWS::StackName
+        WRIT_TABLE: !Ref Table
+        WRIT_SECRET_PREFIX: !Sub writ/${AWS::StackName}
+        WRIT_ALLOW_EGRESS: !Ref AllowEgress
+        WRIT_PROVIDER_URL: !Ref ProviderUrl
+        WRIT_PUBLIC_URL: !If [HasPublicUrl, !Ref PublicUrl, !GetAtt Api.ApiEndpoint]
+        WRIT_RETENTION_DAYS: !Ref RetentionDays
+
+Outputs:
+  Url:
+    Description: The API's address, for WRIT_URL
+    Value: !GetAtt Api.ApiEndpoint
+  RootKeySecret:
+    Description: The secret that holds the root key
+    Value: !Ref RootKey
+  SigningKeySecret:
+    Description: The secret to replace when rotating the signing key
+    Value: !Ref SigningKey
+  Table:
+    Description: The table that holds all records
+    Value: !Ref Table
+  FunctionLog:
+    Description: The log group of all six functions
+    Value: !Ref FunctionLog
+
+Resources:
+  # ---- Data. The table and the keys outlive the stack.
+
+  Table:
+    Type: AWS::DynamoDB::Table
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
+      SSESpecification: {SSEEnabled: true}
+      TimeToLiveSpecification: {AttributeName: t, Enabled: true}
+      KeySchema: [{AttributeName: p, KeyType: HASH}, {AttributeName: s, KeyType: RANGE}]
+      AttributeDefinitions:
+        - {AttributeName: p, AttributeType: S}
+        - {AttributeName: s, AttributeType: S}
+        - {AttributeName: dp, AttributeType: S}
+        - {AttributeName: ds, AttributeType: S}
+        - {AttributeName: sp, AttributeType: S}
+        - {AttributeName: ss, AttributeType: S}
+        - {AttributeName: ap, AttributeType: S}
+        - {AttributeName: as, AttributeType: S}
+        - {AttributeName: pp, AttributeType: S}
+        - {AttributeName: ps, AttributeType: S}
+        - {AttributeName: up, AttributeType: S}
+        - {AttributeName: us, AttributeType: S}
+      GlobalSecondaryIndexes:
+        - IndexName: due
+          KeySchema: [{AttributeName: dp, KeyType: HASH}, {AttributeName: ds, KeyType: RANGE}]
+          Projection: {ProjectionType: KEYS_ONLY}
+        - IndexName: status
+          KeySchema: [{AttributeName: sp, KeyType: HASH}, {AttributeName: ss, KeyType: RANGE}]
+          Projection: {ProjectionType: KEYS_ONLY}
+        - IndexName: action
+          KeySchema: [{AttributeName: ap, KeyType: HASH}, {AttributeName: as, KeyType: RANGE}]
+          Projection: {ProjectionType: KEYS_ONLY}
+        - IndexName: principal
+          KeySchema: [{AttributeName: pp, KeyType: HASH}, {AttributeName: ps, KeyType: RANGE}]
+          Projection: {ProjectionType: KEYS_ONLY}
+        - IndexName: end-user
+          KeySchema: [{AttributeName: up, KeyType: HASH}, {AttributeName: us, KeyType: RANGE}]
+          Projection: {ProjectionType: KEYS_ONLY}
+
+  RootKey:
+    Type: AWS::SecretsManager::Secret
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      Description: Writ's root key, which manages environments and keys
+      GenerateSecretString: {PasswordLength: 52, ExcludePunctuation: true}
+
+  SigningKey:
+    Type: AWS::SecretsManager::Secret
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      Description: The seed of the key that signs receipts
+      GenerateSecretString: {PasswordLength: 52, ExcludePunctuation: true}
+
+  SealingKey:
+    Type: AWS::SecretsManager::Secret
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      Description: Encrypts connection tokens in the table, which are lost if it changes
+      GenerateSecretString: {PasswordLength: 52, ExcludePunctuation: true}
+
+  SessionKey:
+    Type: AWS::SecretsManager::Secret
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      Description: Protects console sessions
+      GenerateSecretString: {PasswordLength: 52, ExcludePunctuation: true}
+
+  # ---- Queues. A message stays hidden for six times the function's time-out.
+
+  DispatchQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: 180
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt DispatchDeadLetters.Arn, maxReceiveCount: 5}
+
+  DispatchDeadLetters:
+    Type: AWS::SQS::Queue
+    Properties: {SqsManagedSseEnabled: true, MessageRetentionPeriod: 1209600}
+
+  VerifyQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: 180
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt VerifyDeadLetters.Arn, maxReceiveCount: 5}
+
+  VerifyDeadLetters:
+    Type: AWS::SQS::Queue
+    Properties: {SqsManagedSseEnabled: true, MessageRetentionPeriod: 1209600}
+
+  # ---- Functions
+
+  ManifestFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: writ-manifest}}
+    Properties:
+      CodeUri: functions/manifest
+      Role: !GetAtt ManifestRole.Arn
+
+  InvokeFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: writ-invoke}}
+    Properties:
+      CodeUri: functions/invoke
+      Role: !GetAtt InvokeRole.Arn
+      VpcConfig: !If
+        - InVpc
+        - {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}
+        - !Ref AWS::NoValue
+      Environment:
+        Variables:
+          WRIT_DISPATCH_QUEUE: !Ref DispatchQueue
+          WRIT_VERIFY_QUEUE: !Ref VerifyQueue
+          WRIT_SIGNING_KEY_SECRET: !Ref SigningKey
+          WRIT_SEALING_KEY_SECRET: !Ref SealingKey
+
+  ApproveFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: writ-approve}}
+    Properties:
+      CodeUri: functions/approve
+      Role: !GetAtt ApproveRole.Arn
+      Environment:
+        Variables:
+          WRIT_DISPATCH_QUEUE: !Ref DispatchQueue
+          WRIT_VERIFY_QUEUE: !Ref VerifyQueue
+          WRIT_SESSION_KEY_SECRET: !Ref SessionKey
+
+  AdminFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: writ-admin}}
+    Properties:
+      CodeUri: functions/admin
+      Role: !GetAtt AdminRole.Arn
+      Environment:
+        Variables:
+          WRIT_DISPATCH_QUEUE: !Ref DispatchQueue
+          WRIT_VERIFY_QUEUE: !Ref VerifyQueue
+          WRIT_ROOT_KEY_SECRET: !Ref RootKey
+          WRIT_SEALING_KEY_SECRET: !Ref SealingKey
+
+  DispatchFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: writ-dispatch}}
+    Properties:
+      CodeUri: functions/dispatch
+      Role: !GetAtt DispatchRole.Arn
+      VpcConfig: !If
+        - InVpc
+        - {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}
+        - !Ref AWS::NoValue
+      Environment:
+        Variables:
+          WRIT_DISPATCH_QUEUE: !Ref DispatchQueue
+          WRIT_VERIFY_QUEUE: !Ref VerifyQueue
+          WRIT_SIGNING_KEY_SECRET: !Ref SigningKey
+          WRIT_SEALING_KEY_SECRET: !Ref SealingKey
+      Events:
+        Queue:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt DispatchQueue.Arn
+            BatchSize: 10
+            FunctionResponseTypes: [ReportBatchItemFailures]
+
+  VerifyFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: writ-verify}}
+    Properties:
+      CodeUri: functions/verify
+      Role: !GetAtt VerifyRole.Arn
+      VpcConfig: !If
+        - InVpc
+        - {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}
+        - !Ref AWS::NoValue
+      Environment:
+        Variables:
+          WRIT_DISPATCH_QUEUE: !Ref DispatchQueue
+          WRIT_VERIFY_QUEUE: !Ref VerifyQueue
+          WRIT_SIGNING_KEY_SECRET: !Ref SigningKey
+          WRIT_SEALING_KEY_SECRET: !Ref SealingKey
+      Events:
+        Queue:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt VerifyQueue.Arn
+            BatchSize: 10
+            FunctionResponseTypes: [ReportBatchItemFailures]
+        Sweep:
+          Type: Schedule
+          Properties: {Schedule: rate(1 minute), Input: '{"task": "sweep"}'}
+
+  # ---- Roles
+
+  # Reads configuration and public keys, and nothing else.
+  ManifestRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}
+      ManagedPolicyArns: [!Ref LogPolicy]
+      Policies:
+        - PolicyName: manifest
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:Query]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["cfg#*", "head#*", "jwk#*"]
+
+  # Reads credentials and records calls. It cannot change configuration.
+  InvokeRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}
+      ManagedPolicyArns: [!Ref LogPolicy, !If [InVpc, !Ref VpcPolicy, !Ref AWS::NoValue]]
+      Policies:
+        - PolicyName: invoke
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:Query]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["cfg#*", "head#*", "apr#*", "blob#*", "call#*", "evt#*", "idem#*", "jwk#*", "prv#*", "used#*", "conn#*"]
+              - Effect: Allow
+                Action: [dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["apr#*", "blob#*", "call#*", "evt#*", "idem#*", "jwk#*", "prv#*", "used#*", "conn#*"]
+              - Effect: Allow
+                Action: dynamodb:Query
+                Resource: !Sub ${Table.Arn}/index/status
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource:
+                  - !GetAtt DispatchQueue.Arn
+                  - !GetAtt VerifyQueue.Arn
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource:
+                  - !Ref SigningKey
+                  - !Ref SealingKey
+                  - !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:writ/${AWS::StackName}/*
+
+  # Records votes and halts. It reads no credential and cannot sign.
+  ApproveRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}
+      ManagedPolicyArns: [!Ref LogPolicy]
+      Policies:
+        - PolicyName: approve
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:Query]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["cfg#*", "head#*", "once#*", "audit#*", "apr#*", "blob#*", "call#*", "used#*"]
+              - Effect: Allow
+                Action: [dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["apr#*", "audit#*", "call#*", "evt#*", "head#*", "once#*", "used#*"]
+              - Effect: Allow
+                Action: dynamodb:Query
+                Resource:
+                  - !Sub ${Table.Arn}/index/status
+                  - !Sub ${Table.Arn}/index/action
+                  - !Sub ${Table.Arn}/index/principal
+                  - !Sub ${Table.Arn}/index/end-user
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource:
+                  - !GetAtt DispatchQueue.Arn
+                  - !GetAtt VerifyQueue.Arn
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: !Ref SessionKey
+
+  # The only writer of configuration. It writes credentials, but cannot read them back.
+  AdminRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}
+      ManagedPolicyArns: [!Ref LogPolicy]
+      Policies:
+        - PolicyName: admin
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:Query]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["cfg#*", "head#*", "once#*", "audit#*", "used#*"]
+              - Effect: Allow
+                Action: [dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["cfg#*", "head#*", "once#*", "audit#*", "evt#*"]
+              - Effect: Allow
+                Action: dynamodb:Query
+                Resource: !Sub ${Table.Arn}/index/status
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource:
+                  - !GetAtt DispatchQueue.Arn
+                  - !GetAtt VerifyQueue.Arn
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource:
+                  - !Ref RootKey
+                  - !Ref SealingKey
+              - Effect: Allow
+                Action: [secretsmanager:CreateSecret, secretsmanager:PutSecretValue, secretsmanager:DeleteSecret]
+                Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:writ/${AWS::StackName}/*
+
+  # Sends what was approved.
+  DispatchRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}
+      ManagedPolicyArns: [!Ref LogPolicy, !If [InVpc, !Ref VpcPolicy, !Ref AWS::NoValue]]
+      Policies:
+        - PolicyName: dispatch
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:Query]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["cfg#*", "head#*", "apr#*", "blob#*", "call#*", "evt#*", "idem#*", "jwk#*", "prv#*", "used#*", "conn#*"]
+              - Effect: Allow
+                Action: [dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["apr#*", "blob#*", "call#*", "evt#*", "idem#*", "jwk#*", "prv#*", "used#*", "conn#*"]
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource: !GetAtt DispatchQueue.Arn
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource:
+                  - !GetAtt DispatchQueue.Arn
+                  - !GetAtt VerifyQueue.Arn
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource:
+                  - !Ref SigningKey
+                  - !Ref SealingKey
+                  - !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:writ/${AWS::StackName}/*
+
+  # The sweep finishes any lost step, so this role can do all that dispatch can.
+  VerifyRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}
+      ManagedPolicyArns: [!Ref LogPolicy, !If [InVpc, !Ref VpcPolicy, !Ref AWS::NoValue]]
+      Policies:
+        - PolicyName: verify
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:Query]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["cfg#*", "head#*", "apr#*", "blob#*", "call#*", "evt#*", "idem#*", "jwk#*", "prv#*", "used#*", "conn#*"]
+              - Effect: Allow
+                Action: [dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["apr#*", "blob#*", "call#*", "evt#*", "idem#*", "jwk#*", "prv#*", "used#*", "conn#*"]
+              - Effect: Allow
+                Action: dynamodb:Query
+                Resource: !Sub ${Table.Arn}/index/due
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource: !GetAtt VerifyQueue.Arn
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource:
+                  - !GetAtt DispatchQueue.Arn
+                  - !GetAtt VerifyQueue.Arn
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource:
+                  - !Ref SigningKey
+                  - !Ref SealingKey
+                  - !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:writ/${AWS::StackName}/*
+
+  LogPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [logs:CreateLogStream, logs:PutLogEvents]
+            Resource: !GetAtt FunctionLog.Arn
+
+  # Lambda asks for these on every resource. The denial keeps them from the function's own code.
+  VpcPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: InVpc
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action:
+              - ec2:AssignPrivateIpAddresses
+              - ec2:CreateNetworkInterface
+              - ec2:DeleteNetworkInterface
+              - ec2:DescribeNetworkInterfaces
+              - ec2:DescribeSubnets
+              - ec2:UnassignPrivateIpAddresses
+            Resource: "*"
+          - Effect: Deny
+            Action: ec2:*
+            Resource: "*"
+            Condition: {"Null": {lambda:SourceFunctionArn: "false"}}
+
+  # ---- Logs and alarms
+
+  FunctionLog:
+    Type: AWS::Logs::LogGroup
+    Properties: {RetentionInDays: !Ref LogRetentionDays}
+
+  AccessLog:
+    Type: AWS::Logs::LogGroup
+    Properties: {RetentionInDays: !Ref LogRetentionDays}
+
+  DispatchDeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A dispatch message failed five times.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{Name: QueueName, Value: !GetAtt DispatchDeadLetters.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopic], []]
+
+  VerifyDeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A verify message failed five times.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{Name: QueueName, Value: !GetAtt VerifyDeadLetters.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopic], []]
+
+  ApiErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The API keeps answering 5xx.
+      Namespace: AWS/ApiGateway
+      MetricName: 5xx
+      Dimensions: [{Name: ApiId, Value: !Ref Api}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 2
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopic], []]
+
+  DispatchErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The dispatch function crashed, failed or timed out.
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions: [{Name: FunctionName, Value: !Ref DispatchFunction}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopic], []]
+
+  VerifyErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The verify function crashed, failed or timed out.
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions: [{Name: FunctionName, Value: !Ref VerifyFunction}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopic], []]
+
+  UnknownOutcomesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A write may or may not have happened, and a person may have to resolve it.
+      Namespace: Writ
+      MetricName: Calls
+      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}, {Name: Status, Value: unknown}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopic], []]
+
+  SweepLagAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Due work is over five minutes late, or the sweep is not running.
+      Namespace: Writ
+      MetricName: SweepLagSeconds
+      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 2
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 300
+      TreatMissingData: breaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopic], []]
+
+  SweepFailuresAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The sweep keeps failing to finish some work.
+      Namespace: Writ
+      MetricName: SweepFailures
+      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 2
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopic], []]
+
+  # ---- The HTTP API. It is spelt out, not made from `HttpApi` events: with those, the functions
+  # could not be told the API's address, and each route would add to a policy that stops at 20 KB.
+
+  Api:
+    Type: AWS::ApiGatewayV2::Api
+    Properties: {Name: !Ref AWS::StackName, ProtocolType: HTTP}
+
+  Stage:
+    Type: AWS::ApiGatewayV2::Stage
+    Properties:
+      ApiId: !Ref Api
+      StageName: $default
+      AutoDeploy: true
+      DefaultRouteSettings:
+        ThrottlingRateLimit: !Ref RateLimit
+        ThrottlingBurstLimit: !Ref BurstLimit
+      AccessLogSettings:
+        DestinationArn: !GetAtt AccessLog.Arn
+        # The route and not the path, which may hold a call's input.
+        Format: >-
+          {"time":"$context.requestTime","gatewayRequestId":"$context.requestId",
+          "requestId":"$context.integration.requestId","ip":"$context.identity.sourceIp",
+          "route":"$context.routeKey","status":"$context.status",
+          "ms":"$context.responseLatency","error":"$context.error.responseType"}
+
+  Manifest:
+    Type: AWS::ApiGatewayV2::Integration
+    Properties:
+      ApiId: !Ref Api
+      IntegrationType: AWS_PROXY
+      IntegrationUri: !GetAtt ManifestFunction.Arn
+      PayloadFormatVersion: "2.0"
+
+  ManifestPermission:
+    Type: AWS::Lambda::Permission
+    Properties:
+      Action: lambda:InvokeFunction
+      FunctionName: !Ref ManifestFunction
+      Principal: apigateway.amazonaws.com
+      SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/*
+
+  Invoke:
+    Type: AWS::ApiGatewayV2::Integration
+    Properties:
+      ApiId: !Ref Api
+      IntegrationType: AWS_PROXY
+      IntegrationUri: !GetAtt InvokeFunction.Arn
+      PayloadFormatVersion: "2.0"
+
+  InvokePermission:
+    Type: AWS::Lambda::Permission
+    Properties:
+      Action: lambda:InvokeFunction
+      FunctionName: !Ref InvokeFunction
+      Principal: apigateway.amazonaws.com
+      SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/*
+
+  Approve:
+    Type: AWS::ApiGatewayV2::Integration
+    Properties:
+      ApiId: !Ref Api
+      IntegrationType: AWS_PROXY
+      IntegrationUri: !GetAtt ApproveFunction.Arn
+      PayloadFormatVersion: "2.0"
+
+  ApprovePermission:
+    Type: AWS::Lambda::Permission
+    Properties:
+      Action: lambda:InvokeFunction
+      FunctionName: !Ref ApproveFunction
+      Principal: apigateway.amazonaws.com
+      SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/*
+
+  Admin:
+    Type: AWS::ApiGatewayV2::Integration
+    Properties:
+      ApiId: !Ref Api
+      IntegrationType: AWS_PROXY
+      IntegrationUri: !GetAtt AdminFunction.Arn
+      PayloadFormatVersion: "2.0"
+
+  AdminPermission:
+    Type: AWS::Lambda::Permission
+    Properties:
+      Action: lambda:InvokeFunction
+      FunctionName: !Ref AdminFunction
+      Principal: apigateway.amazonaws.com
+      SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/*
+
+  # Anything else gets Writ's own 404, from the function that can do least.
+  DefaultRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties: {ApiId: !Ref Api, RouteKey: $default, Target: !Sub "integrations/${Manifest}"}
+
+  # One line for each of `writ_api::routes()`, in order. `cargo test -p writ-tests template` says
+  # which to add or remove.
