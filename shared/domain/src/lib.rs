@@ -6,6 +6,7 @@
 pub mod action;
 pub mod address;
 pub mod digest;
+pub mod document;
 pub mod fault;
 pub mod fields;
 pub mod id;
