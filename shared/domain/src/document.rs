@@ -239,11 +239,9 @@ mod tests {
 
     #[test]
     fn faults_name_their_line() {
-        for text in [
-            "a: 1\nb: 2\na: 3\n",
-            "{\"a\": 1,\n\"b\": 2,\n\"a\": 3}",
-            "a: 1\nb: 2\nc: *none",
-        ] {
+        for text in
+            ["a: 1\nb: 2\na: 3\n", "{\"a\": 1,\n\"b\": 2,\n\"a\": 3}", "a: 1\nb: 2\nc: *none"]
+        {
             assert_eq!(line_of(strict(text).unwrap_err()), 3, "{text}");
         }
         let tab = strict("a:\n  b: 1\n\tc: 2\n").unwrap_err();

@@ -54,6 +54,19 @@ pub fn token(random: &[u128]) -> String {
 #[error("must be an id that starts with {0}")]
 pub struct NotAnId(&'static str);
 
+impl fmt::Display for Serial {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write("", *self, f)
+    }
+}
+
+impl FromStr for Serial {
+    type Err = NotAnId;
+    fn from_str(text: &str) -> Result<Self, NotAnId> {
+        parse("", text)
+    }
+}
+
 fn parse(prefix: &'static str, text: &str) -> Result<Serial, NotAnId> {
     let bytes = text.strip_prefix(prefix).and_then(|rest| BASE32.decode(rest.as_bytes()).ok());
     let bytes = bytes.and_then(|bytes| bytes.try_into().ok()).ok_or(NotAnId(prefix))?;

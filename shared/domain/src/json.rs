@@ -111,18 +111,27 @@ pub fn equal(left: &Value, right: &Value) -> bool {
 
 /// The length of `value` as compact JSON.
 pub fn size(value: &impl Serialize) -> usize {
-    struct Count(usize);
+    measure(value, usize::MAX)
+}
+
+/// Whether `value` as compact JSON is at most `limit` bytes. It stops looking at the limit.
+pub fn fits(value: &impl Serialize, limit: usize) -> bool {
+    measure(value, limit) <= limit
+}
+
+fn measure(value: &impl Serialize, stop_past: usize) -> usize {
+    struct Count(usize, usize);
     impl io::Write for Count {
         fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
             self.0 += bytes.len();
-            Ok(bytes.len())
+            if self.0 > self.1 { Err(io::ErrorKind::StorageFull.into()) } else { Ok(bytes.len()) }
         }
         fn flush(&mut self) -> io::Result<()> {
             Ok(())
         }
     }
-    let mut count = Count(0);
-    write(&mut count, value);
+    let mut count = Count(0, stop_past);
+    serde_json::to_writer(&mut count, value).ok();
     count.0
 }
 
@@ -134,15 +143,7 @@ pub fn to_text(value: &impl Serialize) -> String {
     infallible(serde_json::to_string(value))
 }
 
-/// Writes compact JSON to a sink in memory.
-pub fn write(sink: &mut impl io::Write, value: &impl Serialize) {
-    infallible(serde_json::to_writer(sink, value));
-}
-
-#[expect(
-    clippy::expect_used,
-    reason = "Writ's own types have string keys, and memory takes every write"
-)]
+#[expect(clippy::expect_used, reason = "Writ's own types have only strings as keys")]
 fn infallible<T>(result: serde_json::Result<T>) -> T {
     result.expect("Writ's own types serialise")
 }

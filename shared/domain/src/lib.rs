@@ -3,21 +3,29 @@
 //! Nothing here reads a clock, a file, a socket or a source of randomness: callers pass those in.
 //! The crate depends on no other part of Writ and on no library that does I/O.
 
+pub mod access;
 pub mod action;
 pub mod address;
+pub mod approval;
+pub mod audit;
 pub mod digest;
 pub mod document;
 pub mod fault;
 pub mod fields;
 pub mod id;
 pub mod impact;
+pub mod invocation;
 pub mod json;
+pub mod limit;
 pub mod path;
+pub mod policy;
+pub mod receipt;
 pub mod redact;
 pub mod reply;
 pub mod request;
 pub mod rule;
 pub mod schema;
 pub mod seal;
+pub mod secret;
 pub mod sizes;
 mod template;

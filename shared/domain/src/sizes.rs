@@ -28,3 +28,12 @@ pub fn name(bytes: usize) -> String {
         format!("{} KiB", bytes / KIB)
     }
 }
+
+/// The message for something that is past its limit.
+pub fn check(what: &str, bytes: usize, limit: usize) -> Result<(), String> {
+    if bytes > limit {
+        Err(format!("The {what} is {bytes} bytes, past the limit of {}.", name(limit)))
+    } else {
+        Ok(())
+    }
+}

@@ -78,7 +78,6 @@ pub struct Program {
     read_back: Option<ReadBackRule>,
     secret_uses: Vec<SecretUse>,
     is_governed: bool,
-    is_read: bool,
 }
 
 impl Program {
@@ -159,7 +158,6 @@ impl Program {
             read_back,
             secret_uses,
             is_governed: spec.is_governed(),
-            is_read: spec.is_read(),
         })
     }
 
@@ -183,21 +181,30 @@ impl Program {
             headers.push((CONTENT_TYPE, "application/json".to_owned().into()));
         }
         let mut faults = render.faults;
-        let impact = self.impact.iter().map(|(declared, amount)| Impact {
-            dimension: declared.dimension.clone(),
-            unit: declared.unit.clone(),
-            amount: amount.evaluate(&input).unwrap_or_else(|found| {
-                faults.merge(found);
-                None
-            }),
-            bound: declared.bound,
-        });
-        let impact = impact.collect();
+        let impact = self.measure(&input, &mut faults);
         faults.or(Prepared {
             input,
             request: Rendered { method: self.method, url, headers, body },
             impact,
         })
+    }
+
+    /// The input and impact that a policy would see, for input that may be only a sketch of a call.
+    pub fn estimate(&self, mut input: Value) -> Result<(Value, Vec<Impact>), Faults> {
+        self.admit(&mut input).ok();
+        let mut faults = Faults::default();
+        let impact = self.measure(&input, &mut faults);
+        faults.or((input, impact))
+    }
+
+    fn measure(&self, input: &Value, faults: &mut Faults) -> Vec<Impact> {
+        let measure = |(declared, amount): &(ImpactDeclaration, Amount)| Impact {
+            dimension: declared.dimension.clone(),
+            unit: declared.unit.clone(),
+            amount: amount.evaluate(input).map_err(|found| faults.merge(found)).ok().flatten(),
+            bound: declared.bound,
+        };
+        self.impact.iter().map(measure).collect()
     }
 
     fn admit(&self, input: &mut Value) -> Result<(), Faults> {
@@ -224,11 +231,7 @@ impl Program {
             300..=399 => answered() + ", a redirect, which Writ does not follow",
             _ => answered(),
         };
-        if self.is_read && !self.is_governed {
-            Verdict::Failed(reason)
-        } else {
-            Verdict::Unknown(reason)
-        }
+        Verdict::Unknown(reason)
     }
 
     fn judge_body(&self, reply: &Reply, input: &Value, id: InvocationId) -> Verdict {

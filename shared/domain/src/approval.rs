@@ -1,0 +1,198 @@
+//! A request that waits for people, and their votes on it.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use crate::access::Party;
+use crate::fields::{Fields, Read};
+use crate::id::{ApprovalId, InvocationId, KeyId};
+use crate::invocation::Links;
+use crate::policy::{Decision, Effect};
+use crate::{json, rule};
+
+const DAY: u32 = 24 * 60 * 60;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ApprovalKind {
+    /// A parked call.
+    Action,
+    /// A free-form request.
+    Custom,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ApprovalStatus {
+    Pending,
+    Approved,
+    Denied,
+    Expired,
+}
+
+impl std::fmt::Display for ApprovalStatus {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// What ended an approval.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum DecisionOrigin {
+    Human,
+    Policy,
+    /// It expired.
+    System,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Choice {
+    Approve,
+    Deny,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Vote {
+    pub principal: String,
+    pub key_id: KeyId,
+    pub decision: Choice,
+    pub note: Option<String>,
+    pub at: Timestamp,
+    /// False once its key has been revoked.
+    pub counts: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Approval {
+    pub id: ApprovalId,
+    pub kind: ApprovalKind,
+    pub status: ApprovalStatus,
+    pub title: String,
+    pub description: Option<String>,
+    /// Of a free-form request. What a parked call would send is read from the call.
+    pub payload: Option<Value>,
+    pub requested_by: Party,
+    pub decision: Decision,
+    pub votes: Vec<Vote>,
+    pub expires_at: Timestamp,
+    pub decided: Option<(Timestamp, DecisionOrigin)>,
+    pub links: Links,
+}
+
+impl Approval {
+    /// Pending, unless `decision` has already settled it.
+    pub fn open(
+        id: ApprovalId,
+        kind: ApprovalKind,
+        asked: NewApproval,
+        requested_by: Party,
+        decision: Decision,
+    ) -> Self {
+        let status = match decision.effect {
+            Effect::RequireApproval => ApprovalStatus::Pending,
+            Effect::AutoApprove => ApprovalStatus::Approved,
+            Effect::AutoDeny => ApprovalStatus::Denied,
+        };
+        let NewApproval { title, description, payload, expires_in_seconds, links } = asked;
+        let expires_at = id.0.time() + jiff::SignedDuration::from_secs(expires_in_seconds.into());
+        let decided =
+            (status != ApprovalStatus::Pending).then(|| (id.0.time(), DecisionOrigin::Policy));
+        let votes = Vec::new();
+        Self {
+            id,
+            kind,
+            status,
+            title,
+            description,
+            payload,
+            requested_by,
+            decision,
+            votes,
+            expires_at,
+            decided,
+            links,
+        }
+    }
+
+    pub fn invocation_id(&self) -> Option<InvocationId> {
+        (self.kind == ApprovalKind::Action).then_some(InvocationId(self.id.0))
+    }
+
+    /// The principals whose approvals count.
+    pub fn approvers(&self) -> Vec<String> {
+        let counted =
+            self.votes.iter().filter(|vote| vote.counts && vote.decision == Choice::Approve);
+        counted.map(|vote| vote.principal.clone()).collect()
+    }
+
+    pub fn has_vote_of(&self, principal: &str) -> bool {
+        self.votes.iter().any(|vote| vote.counts && vote.principal == principal)
+    }
+
+    /// Ends a pending approval whose time has run out, and says whether it did.
+    pub fn expire(&mut self, now: Timestamp) -> bool {
+        let overdue = self.status == ApprovalStatus::Pending && self.expires_at <= now;
+        if overdue {
+            self.status = ApprovalStatus::Expired;
+            self.decided = Some((self.expires_at, DecisionOrigin::System));
+        }
+        overdue
+    }
+
+    /// One denial ends it; enough approvals pass it. A vote replaces its principal's void one.
+    pub fn cast(&mut self, vote: Vote) {
+        let (choice, at) = (vote.decision, vote.at);
+        self.votes.retain(|earlier| earlier.principal != vote.principal);
+        self.votes.push(vote);
+        self.status = match choice {
+            Choice::Deny => ApprovalStatus::Denied,
+            Choice::Approve if self.decision.exceeds(self.approvers().len()) => return,
+            Choice::Approve => ApprovalStatus::Approved,
+        };
+        self.decided = Some((at, DecisionOrigin::Human));
+    }
+}
+
+#[derive(Clone, Debug, ToSchema)]
+#[schema(rename_all = "camelCase")]
+pub struct NewApproval {
+    pub title: String,
+    pub description: Option<String>,
+    pub payload: Option<Value>,
+    #[schema(required = false, minimum = 1, maximum = 2592000, default = 86400)]
+    pub expires_in_seconds: u32,
+    #[schema(ignore)]
+    pub links: Links,
+}
+
+impl Read for NewApproval {
+    fn read(fields: &mut Fields) -> Option<Self> {
+        let title = fields.required("title", rule::text(1..=500));
+        let description = fields.optional("description", rule::text(0..=5000));
+        let payload =
+            fields.optional("payload", |value| json::check_integers(&value, "").map(|()| value));
+        let expires_in_seconds =
+            fields.optional("expiresInSeconds", rule::integer(1..=30 * DAY)).unwrap_or(DAY);
+        let links = Links::read_tracing(fields);
+        Some(Self { title: title?, description, payload, expires_in_seconds, links })
+    }
+}
+
+#[derive(Debug, ToSchema)]
+pub struct Ballot {
+    pub note: Option<String>,
+}
+
+impl Read for Ballot {
+    fn read(fields: &mut Fields) -> Option<Self> {
+        Some(Self {
+            note: fields.optional("note", rule::text(0..=1000)).filter(|note| !note.is_empty()),
+        })
+    }
+}

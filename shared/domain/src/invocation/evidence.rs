@@ -1,0 +1,61 @@
+//! What is known of a call, in the order it was learnt.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::Invocation;
+use crate::json;
+
+/// Anyone who made a call can ask for read-backs without end, so only the latest are kept.
+const MOST_READ_BACKS: usize = 20;
+/// Keeps the record well inside one stored item.
+const ROOM_FOR_NOTES: usize = 128 * 1024;
+
+/// One time that the request was, or may have been, sent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Attempt {
+    pub started_at: Timestamp,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub duration_ms: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub response_status: Option<u16>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Evidence {
+    pub at: Timestamp,
+    pub kind: EvidenceKind,
+    pub detail: String,
+    /// The principal who wrote it, if a person did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum EvidenceKind {
+    Response,
+    ReadBack,
+    Note,
+    /// A person's resolution.
+    Manual,
+}
+
+impl Invocation {
+    pub fn record(&mut self, kind: EvidenceKind, detail: String, by: Option<&str>, at: Timestamp) {
+        let is_read_back = |entry: &Evidence| entry.kind == EvidenceKind::ReadBack;
+        if kind == EvidenceKind::ReadBack
+            && self.evidence.iter().filter(|entry| is_read_back(entry)).count() >= MOST_READ_BACKS
+            && let Some(oldest) = self.evidence.iter().position(is_read_back)
+        {
+            self.evidence.remove(oldest);
+        }
+        self.evidence.push(Evidence { at, kind, detail, by: by.map(str::to_owned) });
+    }
+
+    pub fn has_room_for_notes(&self) -> bool {
+        json::size(&self.evidence) < ROOM_FOR_NOTES
+    }
+}

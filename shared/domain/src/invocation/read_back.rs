@@ -1,0 +1,120 @@
+//! The schedule on which a call is read back, and what each finding does to it.
+
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use super::{EvidenceKind, Invocation, State};
+use crate::action::Finding;
+
+/// Seconds from each try to the next. An acknowledged call stops after the first four.
+const GAPS: [i64; 10] = [5, 30, 120, 600, 3600, 3600, 3600, 3600, 3600, 3600];
+const GAPS_WHEN_ACKNOWLEDGED: usize = 4;
+/// The last try is due again after this, in case its worker dies.
+const LEASE: SignedDuration = SignedDuration::from_secs(60);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ReadBackStatus {
+    /// Not matched so far, with tries still to come.
+    Pending,
+    Matched,
+    Mismatch,
+    Unavailable,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ReadBack {
+    pub status: ReadBackStatus,
+    /// How many scheduled tries have begun.
+    pub tries: u8,
+    pub next: Option<Timestamp>,
+    /// The values of the write's reply that the rule needs.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub response: Value,
+}
+
+impl Invocation {
+    /// Schedules the first read-back of a call that has just been settled.
+    pub fn plan_read_back(
+        &mut self,
+        delay: Duration,
+        can_recover: bool,
+        response: Value,
+        now: Timestamp,
+    ) {
+        if !self.awaits_confirmation() {
+            return self.stop_reading_back();
+        }
+        let next = (can_recover || self.was_acknowledged()).then(|| now + delay);
+        let status =
+            if next.is_some() { ReadBackStatus::Pending } else { ReadBackStatus::Unavailable };
+        self.read_back = Some(ReadBack { status, tries: 0, next, response });
+    }
+
+    /// Moves the schedule on before a try is made, so that a doubled message finds nothing due.
+    pub fn begin_read_back(&mut self, now: Timestamp) {
+        let gap =
+            self.read_back.as_ref().and_then(|plan| self.gap_after(plan.tries.saturating_add(1)));
+        if let Some(plan) = self.read_back.as_mut().filter(|plan| plan.next.is_some()) {
+            plan.tries = plan.tries.saturating_add(1);
+            plan.next = Some(now + gap.unwrap_or(LEASE));
+        }
+    }
+
+    /// Whether a read-back could still change the grade.
+    pub fn awaits_confirmation(&self) -> bool {
+        matches!(self.state, State::Succeeded { confirmed: false } | State::Unknown { .. })
+    }
+
+    /// Whether the provider itself said that it took the write.
+    pub fn was_acknowledged(&self) -> bool {
+        let answered = |status: u16| (200..300).contains(&status);
+        matches!(self.state, State::Succeeded { .. })
+            && self
+                .attempts
+                .last()
+                .is_some_and(|attempt| attempt.response_status.is_some_and(answered))
+    }
+
+    /// A match confirms the call. A miss proves nothing, and only ends the schedule if it is the last.
+    pub fn observe(&mut self, finding: &Finding, now: Timestamp) {
+        let (status, detail) = match finding {
+            Finding::Matched => (ReadBackStatus::Matched, "The read-back matched."),
+            Finding::Mismatch(why) => (ReadBackStatus::Mismatch, why.as_str()),
+            Finding::Unavailable(why) => (ReadBackStatus::Unavailable, why.as_str()),
+        };
+        self.record(EvidenceKind::ReadBack, detail.to_owned(), None, now);
+        let tries_remain =
+            self.read_back.as_ref().is_some_and(|plan| self.gap_after(plan.tries).is_some());
+        if let Some(plan) = &mut self.read_back
+            && (status == ReadBackStatus::Matched || plan.next.is_none() || !tries_remain)
+        {
+            (plan.status, plan.next) = (status, None);
+        }
+        if status == ReadBackStatus::Matched {
+            self.conclude(State::Succeeded { confirmed: true }, now);
+        }
+    }
+
+    pub(super) fn stop_reading_back(&mut self) {
+        if let Some(plan) =
+            self.read_back.as_mut().filter(|plan| plan.status == ReadBackStatus::Pending)
+        {
+            (plan.status, plan.next) = (ReadBackStatus::Unavailable, None);
+        }
+    }
+
+    /// The wait that follows the given number of tries, if another is to come.
+    fn gap_after(&self, tries: u8) -> Option<SignedDuration> {
+        let gaps = if matches!(self.state, State::Unknown { .. }) {
+            &GAPS[..]
+        } else {
+            &GAPS[..GAPS_WHEN_ACKNOWLEDGED]
+        };
+        gaps.get(usize::from(tries.saturating_sub(1))).copied().map(SignedDuration::from_secs)
+    }
+}

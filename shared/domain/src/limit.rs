@@ -1,0 +1,227 @@
+//! Impact limits: how much calls may change in a window, and the holds that calls take on them.
+
+use jiff::tz::Offset;
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::access::Party;
+use crate::fields::{Fields, Read};
+use crate::id::{ActionId, LimitId};
+use crate::impact::{Impact, read_measure};
+use crate::rule::{self, Rule};
+
+/// The bucket of an `environment` limit, and of the calls that name no end user.
+const SHARED_BUCKET: &str = "*";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Period {
+    Hour,
+    Day,
+    Month,
+    Total,
+}
+
+/// Who shares one count.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum LimitScope {
+    #[default]
+    Environment,
+    EndUser,
+    Agent,
+}
+
+/// A UTC calendar window. That of a `total` limit has no start or end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Window {
+    pub start: Option<Timestamp>,
+    pub end: Option<Timestamp>,
+}
+
+impl Period {
+    pub fn window(self, at: Timestamp) -> Window {
+        let civil = Offset::UTC.to_datetime(at);
+        let (start, hours) = match self {
+            Period::Hour => (civil.date().at(civil.hour(), 0, 0, 0), 1),
+            Period::Day => (civil.start_of_day(), 24),
+            Period::Month => {
+                (civil.first_of_month().start_of_day(), 24 * i64::from(civil.days_in_month()))
+            }
+            Period::Total => return Window { start: None, end: None },
+        };
+        let start = Offset::UTC.to_timestamp(start).ok();
+        Window {
+            start,
+            end: start.and_then(|start| start.checked_add(SignedDuration::from_hours(hours)).ok()),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Limit {
+    pub id: LimitId,
+    pub name: String,
+    pub dimension: String,
+    pub unit: String,
+    pub period: Period,
+    pub amount: u64,
+    /// By id, so that a rename escapes nothing.
+    pub action: Option<ActionId>,
+    pub scope: LimitScope,
+    pub archived: bool,
+}
+
+impl Limit {
+    pub fn covers(&self, action: ActionId, dimension: &str, unit: &str) -> bool {
+        !self.archived
+            && self.action.is_none_or(|own| own == action)
+            && self.dimension == dimension
+            && self.unit == unit
+    }
+
+    /// The part of a call's impact that counts against this limit.
+    pub fn measure<'a>(&self, action: ActionId, impact: &'a [Impact]) -> Option<&'a Impact> {
+        impact.iter().find(|part| self.covers(action, &part.dimension, &part.unit))
+    }
+
+    /// The count that a call by `party` adds to at `now`.
+    pub fn counter(&self, party: &Party, now: Timestamp) -> Counter {
+        let owner = match self.scope {
+            LimitScope::Environment => None,
+            LimitScope::EndUser => party.end_user.as_deref(),
+            LimitScope::Agent => Some(party.principal.as_str()),
+        };
+        self.counter_of(owner, now)
+    }
+
+    pub fn counter_of(&self, owner: Option<&str>, now: Timestamp) -> Counter {
+        let bucket = owner.unwrap_or(SHARED_BUCKET).to_owned();
+        Counter { limit: self.id, until: self.period.window(now).end, bucket }
+    }
+
+    /// Why a call of `wanted` does not fit, for the caller to read.
+    pub fn refusal(&self, wanted: u64, used: u64, counter: &Counter) -> String {
+        let (name, unit, left) = (&self.name, &self.unit, self.amount.saturating_sub(used));
+        let resets =
+            counter.until.map_or("it does not reset".into(), |end| format!("it resets at {end}"));
+        format!(
+            "The limit \"{name}\" has {left} of {} {unit} left and this call needs {wanted}; {resets}.",
+            self.amount
+        )
+    }
+}
+
+/// One count: of a limit, in a window, for a bucket.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Counter {
+    pub limit: LimitId,
+    /// The window's end.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub until: Option<Timestamp>,
+    pub bucket: String,
+}
+
+impl Counter {
+    /// The end user or agent whose count this is.
+    pub fn owner(&self) -> Option<&str> {
+        Some(self.bucket.as_str()).filter(|bucket| *bucket != SHARED_BUCKET)
+    }
+}
+
+/// What one call added to one count. Only a call that did not happen gives it back.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hold {
+    #[serde(flatten)]
+    pub counter: Counter,
+    pub amount: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, ToSchema)]
+#[schema(rename_all = "camelCase")]
+pub struct NewLimit {
+    pub name: String,
+    /// `money`, `resource_mutations`, or a unit that an action declares.
+    pub dimension: String,
+    /// The currency, for money. `currency` is another name for it.
+    #[schema(required = false)]
+    pub unit: String,
+    pub period: Period,
+    /// Minor units for money, a count for anything else.
+    pub amount: u64,
+    pub action_name: Option<String>,
+    #[schema(required = false)]
+    pub scope: LimitScope,
+}
+
+impl Read for NewLimit {
+    fn read(fields: &mut Fields) -> Option<Self> {
+        fields.not_offered(&["resourcePrefix"]);
+        let name = fields.required("name", name());
+        let currency = fields.optional("currency", rule::text(1..=32));
+        let unit = fields.optional("unit", rule::text(1..=32));
+        if currency
+            .as_ref()
+            .zip(unit.as_ref())
+            .is_some_and(|(currency, unit)| !currency.eq_ignore_ascii_case(unit))
+        {
+            fields.fault("unit", "must be the same as currency, or left out");
+        }
+        let measure = read_measure(fields, currency.or(unit));
+        let period = fields.required("period", rule::choice);
+        let amount = fields.required("amount", amount());
+        let action_name = fields.optional("actionName", rule::text(1..=100));
+        let scope = fields.optional("scope", rule::choice).unwrap_or_default();
+        let (dimension, unit) = measure?;
+        Some(Self {
+            name: name?,
+            dimension,
+            unit,
+            period: period?,
+            amount: amount?,
+            action_name,
+            scope,
+        })
+    }
+}
+
+#[derive(Clone, Debug, ToSchema)]
+pub struct LimitChange {
+    pub name: Option<String>,
+    pub amount: Option<u64>,
+}
+
+impl Read for LimitChange {
+    fn read(fields: &mut Fields) -> Option<Self> {
+        Some(Self {
+            name: fields.optional("name", name()),
+            amount: fields.optional("amount", amount()),
+        })
+    }
+}
+
+fn name() -> impl Rule<String> {
+    rule::label(1..=200)
+}
+
+pub fn amount() -> impl Rule<u64> {
+    rule::integer(0..=i64::MAX.unsigned_abs())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn windows_follow_the_utc_calendar() {
+        let bounds = |period: Period| {
+            let window = period.window("2028-02-29T23:59:59.9Z".parse().unwrap());
+            format!("{} {}", window.start.unwrap(), window.end.unwrap())
+        };
+        assert_eq!(bounds(Period::Hour), "2028-02-29T23:00:00Z 2028-03-01T00:00:00Z");
+        assert_eq!(bounds(Period::Day), "2028-02-29T00:00:00Z 2028-03-01T00:00:00Z");
+        assert_eq!(bounds(Period::Month), "2028-02-01T00:00:00Z 2028-03-01T00:00:00Z");
+    }
+}

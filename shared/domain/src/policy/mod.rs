@@ -1,0 +1,177 @@
+//! Approval policies: rules that let a request run, make it wait for people, or deny it.
+
+mod condition;
+mod decision;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+pub use self::decision::{Decision, DecisionSource, Policies, Subject};
+use crate::fields::{Fields, Read};
+use crate::id::{ActionId, PolicyId};
+use crate::{access, json, limit, rule};
+
+const LARGEST_CONDITIONS: usize = 8 * 1024;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum MatchKind {
+    Any,
+    Action,
+    /// Free-form approval requests.
+    Custom,
+}
+
+/// In order of strictness.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Effect {
+    AutoApprove,
+    #[default]
+    RequireApproval,
+    AutoDeny,
+}
+
+/// A policy as an operator writes it. All its matchers must hold.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PolicyTerms {
+    pub name: String,
+    pub match_kind: MatchKind,
+    pub match_action_name: Option<String>,
+    /// An end user.
+    pub match_user_id: Option<String>,
+    /// A principal.
+    pub match_agent_id: Option<String>,
+    /// Holds when the declared impact is at least this.
+    pub min_amount: Option<u64>,
+    /// Values that top-level input fields must equal.
+    pub conditions: Option<Value>,
+    /// CEL over `input`, `action.name`, `impact.amount`, `agent.id` and `user.id`.
+    pub condition: Option<String>,
+    #[schema(required = false)]
+    pub effect: Effect,
+    #[schema(required = false, minimum = 1, maximum = 20, default = 1)]
+    pub required_approvals: u8,
+    /// The match with the lowest number decides.
+    #[schema(required = false, default = 100)]
+    pub priority: i32,
+    #[schema(required = false, default = true)]
+    pub enabled: bool,
+}
+
+impl Read for PolicyTerms {
+    fn read(fields: &mut Fields) -> Option<Self> {
+        fields.not_offered(&["matchTags"]);
+        let name = fields.required("name", rule::label(1..=200));
+        let match_kind = fields.required("matchKind", rule::choice);
+        let match_action_name = fields.optional("matchActionName", rule::text(1..=100));
+        let match_user_id = fields.optional("matchUserId", access::end_user());
+        let match_agent_id = fields.optional("matchAgentId", access::principal());
+        let min_amount = fields.optional("minAmount", limit::amount());
+        let conditions = fields.optional("conditions", rule::object);
+        let condition = fields.optional("condition", condition::checked);
+        let effect = fields.optional("effect", rule::choice).unwrap_or_default();
+        let required_approvals =
+            fields.optional("requiredApprovals", rule::integer(1..=20)).unwrap_or(1);
+        let priority =
+            fields.optional("priority", rule::integer(i32::MIN..=i32::MAX)).unwrap_or(100);
+        let enabled = fields.optional("enabled", rule::boolean).unwrap_or(true);
+        if match_kind == Some(MatchKind::Custom) && match_action_name.is_some() {
+            fields.fault("matchActionName", "cannot match when matchKind is custom; use action");
+        }
+        if let Some(conditions) = &conditions {
+            if json::size(conditions) > LARGEST_CONDITIONS {
+                fields.fault("conditions", "must be at most 8 KiB of JSON");
+            }
+            fields
+                .faults()
+                .merge(json::check_integers(conditions, "conditions").err().unwrap_or_default());
+        }
+        Some(Self {
+            name: name?,
+            match_kind: match_kind?,
+            match_action_name,
+            match_user_id,
+            match_agent_id,
+            min_amount,
+            conditions,
+            condition,
+            effect,
+            required_approvals,
+            priority,
+            enabled,
+        })
+    }
+}
+
+/// The body that creates or changes a policy.
+#[derive(Debug, ToSchema)]
+#[schema(rename_all = "camelCase")]
+pub struct PolicyWrite {
+    #[serde(flatten)]
+    pub terms: PolicyTerms,
+    /// Kept with the version that this write makes.
+    pub change_note: Option<String>,
+    /// Accepted from clients that send it. Writ does not ask for it.
+    pub acknowledge_broad_scope: Option<bool>,
+}
+
+impl Read for PolicyWrite {
+    fn read(fields: &mut Fields) -> Option<Self> {
+        let terms = PolicyTerms::read(fields);
+        let change_note = fields.optional("changeNote", rule::text(0..=1000));
+        let acknowledge_broad_scope = fields.optional("acknowledgeBroadScope", rule::boolean);
+        Some(Self { terms: terms?, change_note, acknowledge_broad_scope })
+    }
+}
+
+/// One version of a policy.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Policy {
+    pub id: PolicyId,
+    pub version: u32,
+    #[serde(flatten)]
+    pub terms: PolicyTerms,
+    /// What `matchActionName` named when it was set. The policy follows that action through renames.
+    pub match_action_id: Option<ActionId>,
+    pub change_note: Option<String>,
+    /// True only in the last version of a deleted policy.
+    pub deleted: bool,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+    pub updated_by: String,
+}
+
+/// A request to decide without making it.
+#[derive(Debug, ToSchema)]
+#[schema(rename_all = "camelCase")]
+pub struct Evaluation {
+    /// `action`, the default, or `custom`.
+    pub kind: Option<MatchKind>,
+    pub action_name: Option<String>,
+    pub agent_id: Option<String>,
+    pub user_id: Option<String>,
+    /// The input. `input` is another name for it.
+    pub payload: Option<Value>,
+}
+
+impl Read for Evaluation {
+    fn read(fields: &mut Fields) -> Option<Self> {
+        let kind = fields.optional("kind", rule::choice);
+        let action_name = match kind {
+            Some(MatchKind::Custom) => fields.optional("actionName", rule::text(1..=100)),
+            _ => fields.required("actionName", rule::text(1..=100)),
+        };
+        let agent_id = fields.optional("agentId", access::principal());
+        let user_id = fields.optional("userId", access::end_user());
+        let payload =
+            fields.optional("payload", rule::object).or(fields.optional("input", rule::object));
+        Some(Self { kind, action_name, agent_id, user_id, payload })
+    }
+}

@@ -1,0 +1,123 @@
+//! Receipts: what Writ says became of a call, as a compact JWS that anyone can check.
+
+use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
+use data_encoding::BASE64URL_NOPAD;
+use jiff::Timestamp;
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use crate::digest::{Digest, derive_key};
+use crate::id::{InvocationId, VersionId};
+use crate::impact::Impact;
+use crate::invocation::{Grade, Invocation};
+use crate::json;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Claims {
+    pub invocation_id: InvocationId,
+    pub environment: String,
+    pub action_name: String,
+    pub action_version_id: VersionId,
+    pub principal: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub end_user_id: Option<String>,
+    /// SHA-256 of the input as compact JSON with its members sorted by name.
+    pub input_digest: Digest,
+    pub impact: Vec<Impact>,
+    pub approvers: Vec<String>,
+    pub grade: Grade,
+    /// The hash of the newest audit entry, so that a chain rewritten later no longer fits the receipt.
+    pub audit_hash: Option<Digest>,
+    /// When the call got this grade, in seconds since 1970.
+    pub iat: i64,
+}
+
+impl Claims {
+    pub fn of(
+        record: &Invocation,
+        input: &Value,
+        environment: &str,
+        audit_hash: Option<Digest>,
+    ) -> Self {
+        Self {
+            invocation_id: record.id,
+            environment: environment.to_owned(),
+            action_name: record.action.name.clone(),
+            action_version_id: record.action.version_id,
+            principal: record.caller.principal.clone(),
+            end_user_id: record.caller.end_user.clone(),
+            input_digest: Digest::of_json(input),
+            impact: record.impact.clone(),
+            approvers: record.approvers.clone(),
+            grade: record.state.grade(),
+            audit_hash,
+            iat: record.completed_at.map_or(0, Timestamp::as_second),
+        }
+    }
+}
+
+/// An Ed25519 public key as a JWK.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct PublicKey {
+    pub kty: String,
+    pub crv: String,
+    pub alg: String,
+    #[serde(rename = "use")]
+    pub purpose: String,
+    pub kid: String,
+    pub x: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct KeySet {
+    pub keys: Vec<PublicKey>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    alg: String,
+    kid: String,
+}
+
+pub struct Signer {
+    pair: Ed25519KeyPair,
+    public: PublicKey,
+    header: String,
+}
+
+impl Signer {
+    #[expect(clippy::expect_used, reason = "any 32 bytes are an Ed25519 seed")]
+    pub fn new(secret: &SecretString) -> Self {
+        let seed = derive_key(secret.expose_secret(), "writ signing key");
+        let pair = Ed25519KeyPair::from_seed_unchecked(seed.as_ref()).expect("a 32-byte seed");
+        let x = BASE64URL_NOPAD.encode(pair.public_key().as_ref());
+        let header = Header { alg: "EdDSA".into(), kid: Digest::of(&x).as_str()[..12].to_owned() };
+        let encoded = BASE64URL_NOPAD.encode(json::to_text(&header).as_bytes());
+        let Header { alg, kid } = header;
+        let public = PublicKey {
+            kty: "OKP".into(),
+            crv: "Ed25519".into(),
+            alg,
+            purpose: "sig".into(),
+            kid,
+            x,
+        };
+        Self { pair, public, header: encoded }
+    }
+
+    pub fn public_key(&self) -> &PublicKey {
+        &self.public
+    }
+
+    pub fn sign(&self, claims: &Claims) -> String {
+        let mut jws = format!("{}.", self.header);
+        BASE64URL_NOPAD.encode_append(json::to_text(claims).as_bytes(), &mut jws);
+        let signature = self.pair.sign(jws.as_bytes());
+        jws.push('.');
+        BASE64URL_NOPAD.encode_append(signature.as_ref(), &mut jws);
+        jws
+    }
+}
