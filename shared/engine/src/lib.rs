@@ -1,5 +1,23 @@
 //! Writ's use cases, and the ports through which they reach the world.
 //!
 //! Depends on the domain alone. It knows nothing of HTTP routes, SQLite or AWS.
+//!
+//! A use case is a method of [`Engine`]. It checks the caller's scope before it reads the request,
+//! which is why most take their body as plain JSON.
 
+pub mod approvals;
+pub mod auth;
+pub mod calls;
+pub mod config;
+mod engine;
+mod error;
+pub mod once;
 pub mod ports;
+mod receipts;
+mod storage;
+mod work;
+
+pub use engine::{Engine, Settings};
+pub use error::{Error, Result};
+pub use storage::scan::{Page, PageRequest};
+pub use work::Swept;

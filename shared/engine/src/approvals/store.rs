@@ -1,0 +1,110 @@
+//! Approvals in the store.
+
+use writ_domain::approval::{Approval, ApprovalKind, ApprovalStatus};
+use writ_domain::id::ApprovalId;
+
+use crate::config::revision::Revision;
+use crate::engine::Deadline;
+use crate::ports::{Index, Key, Lane, Put, Stamp, Write};
+use crate::storage::{layout, record};
+use crate::{Engine, Error, Result};
+
+impl Engine {
+    /// The write of a new approval, or of the next state of the one that has `stamp`.
+    pub(crate) fn approval_write(
+        &self,
+        environment: &str,
+        approval: &Approval,
+        stamp: Option<Stamp>,
+    ) -> Write {
+        let key = layout::approval(environment, approval.id);
+        let pending = approval.status == ApprovalStatus::Pending;
+        let by_status =
+            Key::new(layout::approvals_by_status(environment, approval.status), key.sort.as_str());
+        let mut entries = vec![(Index::Status, by_status)];
+        // A parked call expires its own approval.
+        if pending && approval.kind == ApprovalKind::Custom {
+            let shards = self.ports.store.shards();
+            entries.push(layout::due_entry(
+                layout::APPROVALS,
+                approval.id.0,
+                approval.expires_at,
+                shards,
+            ));
+        }
+        // An approved call may wait until the approval's end, and needs its votes then.
+        let expires_at = (!pending).then(|| self.retained_until().max(approval.expires_at));
+        Write::Put(Put {
+            entries,
+            expires_at,
+            ..record::put(key, approval, record::unchanged(stamp))
+        })
+    }
+
+    pub(super) async fn load_approval(
+        &self,
+        environment: &str,
+        id: ApprovalId,
+    ) -> Result<Option<(Approval, Stamp)>> {
+        record::load(&*self.ports.store, &layout::approval(environment, id)).await
+    }
+
+    pub(super) async fn stored_approval(
+        &self,
+        environment: &str,
+        id: &str,
+    ) -> Result<(Approval, Stamp)> {
+        let missing = || Error::not_found("approval", id);
+        self.load_approval(environment, id.parse().map_err(|_| missing())?)
+            .await?
+            .ok_or_else(missing)
+    }
+
+    /// The write that expires an approval, if it is pending and overdue.
+    pub(crate) async fn expire_approval_of(
+        &self,
+        environment: &str,
+        id: ApprovalId,
+    ) -> Result<Option<Write>> {
+        let Some((mut approval, stamp)) = self.load_approval(environment, id).await? else {
+            return Ok(None);
+        };
+        Ok(approval
+            .expire(self.now())
+            .then(|| self.approval_write(environment, &approval, Some(stamp))))
+    }
+
+    /// A worker's only step for a free-form request.
+    pub(crate) async fn advance_approval(&self, environment: &str, id: ApprovalId) -> Result<()> {
+        let Some((approval, _)) = self.load_approval(environment, id).await? else { return Ok(()) };
+        if self.is_due(Lane::Dispatch, layout::approval(environment, id), approval.expires_at).await
+            && let Some(write) = self.expire_approval_of(environment, id).await?
+        {
+            // Blocked means that a vote came first.
+            self.commit(vec![write], Deadline::start()).await?.ok();
+        }
+        Ok(())
+    }
+
+    /// The principals whose approvals still count.
+    pub(crate) async fn standing_approvers(
+        &self,
+        revision: &Revision,
+        id: ApprovalId,
+    ) -> Result<Vec<String>> {
+        let Some((mut approval, _)) = self.load_approval(&revision.environment, id).await? else {
+            return Ok(Vec::new());
+        };
+        recount(revision, &mut approval).await?;
+        Ok(approval.approvers())
+    }
+}
+
+/// Voids the votes of keys that have been revoked.
+pub(super) async fn recount(revision: &Revision, approval: &mut Approval) -> Result<()> {
+    for vote in &mut approval.votes {
+        // A key that is newer than this revision is found all the same, since a miss reads the store.
+        vote.counts = revision.key(vote.key_id).await?.is_some();
+    }
+    Ok(())
+}

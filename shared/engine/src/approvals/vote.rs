@@ -1,0 +1,100 @@
+//! Deciding an approval. The last vote and its call's next state go in one commit.
+
+use serde_json::Value;
+use writ_domain::access::Scope;
+use writ_domain::approval::{Approval, ApprovalStatus, Ballot, Choice, Vote};
+use writ_domain::fields::Read;
+use writ_domain::invocation::State;
+
+use super::ApprovalDetail;
+use super::store::recount;
+use crate::auth::Caller;
+use crate::calls::Saved;
+use crate::ports::Stamp;
+use crate::{Engine, Error, Result};
+
+impl Engine {
+    pub async fn vote(
+        &self,
+        caller: &Caller,
+        id: &str,
+        decision: Choice,
+        body: Value,
+    ) -> Result<ApprovalDetail> {
+        caller.require(Scope::APPROVALS_DECIDE)?;
+        let (revision, Ballot { note }) = (&caller.revision, Ballot::from_value(body)?);
+        let (principal, key_id) = (caller.principal().to_owned(), caller.key().id);
+        let vote = Vote { principal, key_id, decision, note, at: self.now(), counts: true };
+        let mut tried = false;
+        loop {
+            let (mut approval, stamp) = self.stored_approval(&revision.environment, id).await?;
+            // The commit that seemed to lose may have landed before another was made on top of it.
+            if tried && approval.votes.contains(&vote) {
+                return self.detail(revision, approval).await;
+            }
+            approval.expire(self.now());
+            recount(revision, &mut approval).await?;
+            check(caller, &approval, decision)?;
+            approval.cast(vote.clone());
+            if self.record_vote(caller, &approval, stamp, &vote).await? {
+                return self.detail(revision, approval).await;
+            }
+            tried = true;
+            self.back_off(caller.deadline).await?;
+        }
+    }
+
+    /// False when somebody else changed the approval or its call first.
+    async fn record_vote(
+        &self,
+        caller: &Caller,
+        approval: &Approval,
+        stamp: Stamp,
+        vote: &Vote,
+    ) -> Result<bool> {
+        let (revision, by) = (&caller.revision, caller.deadline);
+        let write = self.approval_write(&revision.environment, approval, Some(stamp));
+        let Some(id) =
+            approval.invocation_id().filter(|_| approval.status != ApprovalStatus::Pending)
+        else {
+            return Ok(self.commit(vec![write], by).await?.is_ok());
+        };
+        let mut call = self.stored_call(&revision.environment, &id.to_string()).await?;
+        if !matches!(call.record.state, State::Parked { .. }) {
+            return Ok(false);
+        }
+        match vote.decision {
+            Choice::Approve => call.record.approve(approval.approvers(), vote.at),
+            Choice::Deny => {
+                let note = vote.note.as_ref().map_or(".".to_owned(), |note| format!(": {note}"));
+                let error = format!("Denied by {}{note}", vote.principal);
+                call.record.conclude(State::Denied { by_policy: false, error }, vote.at);
+            }
+        }
+        let saved = matches!(self.save(revision, &mut call, &[write], by).await?, Saved::Done);
+        if saved {
+            self.ring_for(&revision.environment, &call.record).await;
+        }
+        Ok(saved)
+    }
+}
+
+fn check(caller: &Caller, approval: &Approval, decision: Choice) -> Result<()> {
+    caller.require_other_than(&approval.requested_by, "decide")?;
+    if approval.status != ApprovalStatus::Pending {
+        return Err(Error::AlreadyDecided(format!(
+            "The approval {} is already {}.",
+            approval.id, approval.status
+        )));
+    }
+    if decision == Choice::Approve {
+        caller.revision.require_running()?;
+    }
+    if approval.has_vote_of(caller.principal()) {
+        return Err(Error::Conflict(format!(
+            "{} has already voted; it needs someone else.",
+            caller.principal()
+        )));
+    }
+    Ok(())
+}

@@ -1,0 +1,173 @@
+//! A call in memory, and reading one from the store.
+
+use std::borrow::Cow;
+
+use jiff::Timestamp;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use writ_domain::id::InvocationId;
+use writ_domain::invocation::{Invocation, Status};
+use writ_domain::reply::Reply;
+
+use super::repeat::Repeats;
+use crate::ports::{Item, Key, Stamp};
+use crate::storage::layout::{self, Sharded};
+use crate::storage::record;
+use crate::{Engine, Error, Result};
+
+pub(super) const INPUT: &str = "input";
+pub(super) const REPLY: &str = "reply";
+
+/// An invocation with its input and reply.
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub record: Invocation,
+    pub input: Value,
+    /// Whole for the caller that made the call, and as it was stored for everyone after.
+    pub reply: Option<Reply>,
+    /// Whether this is an earlier call, given to a caller who repeated it.
+    pub replayed: bool,
+    pub(super) repeats: Repeats,
+    /// `None` until its first commit.
+    pub(super) stored: Option<InStore>,
+}
+
+/// What the store holds of a call, so that the next commit writes only what must change.
+#[derive(Clone, Debug)]
+pub(super) struct InStore {
+    pub stamp: Stamp,
+    pub status: Status,
+    pub keep_until: Option<Timestamp>,
+    /// Whether its holds are in the limits' counts.
+    pub holding: bool,
+    pub has_reply: bool,
+}
+
+/// A part that is in the call's own item when small, and in an item of its own when not.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Part<'a, T: Clone> {
+    Here(Cow<'a, T>),
+    Aside,
+}
+
+/// A call's own item.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct CallItem<'a> {
+    pub record: Cow<'a, Invocation>,
+    pub input: Part<'a, Value>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reply: Option<Part<'a, Reply>>,
+    #[serde(default, skip_serializing_if = "repeats_are_empty")]
+    pub repeats: Cow<'a, Repeats>,
+    /// When the items that go with it expire, and it too once it is final.
+    #[serde(default, with = "jiff::fmt::serde::timestamp::second::optional")]
+    pub keep_until: Option<Timestamp>,
+}
+
+#[expect(clippy::ptr_arg, reason = "serde passes the field as it is")]
+fn repeats_are_empty(repeats: &Cow<Repeats>) -> bool {
+    repeats.is_empty()
+}
+
+/// A call whose large parts have not been read yet.
+pub(super) struct Found {
+    pub item: CallItem<'static>,
+    stamp: Stamp,
+}
+
+impl Found {
+    /// `None` once the record is past its retention, however long the store takes to remove it.
+    pub fn decode(item: &Item, now: Timestamp) -> Result<Option<Self>> {
+        let found = Self { item: record::decode(item)?, stamp: item.stamp };
+        let over = !found.item.record.state.is_open()
+            && found.item.keep_until.is_some_and(|end| end <= now);
+        Ok((!over).then_some(found))
+    }
+}
+
+impl Call {
+    pub(super) fn new(record: Invocation, input: Value) -> Self {
+        Self {
+            record,
+            input,
+            reply: None,
+            replayed: false,
+            repeats: Repeats::default(),
+            stored: None,
+        }
+    }
+
+    pub(super) fn set_reply(&mut self, reply: Option<Reply>) {
+        self.reply = reply;
+        if let Some(stored) = &mut self.stored {
+            stored.has_reply = false;
+        }
+    }
+}
+
+impl Engine {
+    pub(crate) fn call_key(&self, environment: &str, id: InvocationId) -> Key {
+        Sharded::calls(environment).key(id.0, self.ports.store.shards())
+    }
+
+    /// The call as it is stored.
+    pub(crate) async fn load_call(
+        &self,
+        environment: &str,
+        id: InvocationId,
+    ) -> Result<Option<Call>> {
+        let item = self.ports.store.get(&self.call_key(environment, id)).await?;
+        match item.map(|item| Found::decode(&item, self.now())).transpose()?.flatten() {
+            Some(found) => self.complete(environment, found).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    pub(crate) async fn stored_call(&self, environment: &str, id: &str) -> Result<Call> {
+        let missing = || Error::not_found("invocation", id);
+        self.load_call(environment, id.parse().map_err(|_| missing())?).await?.ok_or_else(missing)
+    }
+
+    /// The call as it stands now: expired at its time, whether or not a worker has got to it.
+    pub(crate) async fn present_call(&self, environment: &str, id: &str) -> Result<Call> {
+        let mut call = self.stored_call(environment, id).await?;
+        call.record.expire(self.now());
+        Ok(call)
+    }
+
+    pub(super) async fn complete(&self, environment: &str, found: Found) -> Result<Call> {
+        let CallItem { record, input, reply, repeats, keep_until } = found.item;
+        let record = record.into_owned();
+        let input = self.part(layout::blob(environment, record.id, INPUT), input).await?;
+        let reply = match reply {
+            Some(reply) => {
+                Some(self.part(layout::blob(environment, record.id, REPLY), reply).await?)
+            }
+            None => None,
+        };
+        let (status, holding) = (record.state.status(), super::holds::are_held(&record));
+        let stored = Some(InStore {
+            stamp: found.stamp,
+            status,
+            keep_until,
+            holding,
+            has_reply: reply.is_some(),
+        });
+        Ok(Call { record, input, reply, replayed: false, repeats: repeats.into_owned(), stored })
+    }
+
+    async fn part<T: Clone + DeserializeOwned>(&self, key: Key, part: Part<'_, T>) -> Result<T> {
+        if let Part::Here(value) = part {
+            return Ok(value.into_owned());
+        }
+        let found = record::load(&*self.ports.store, &key).await?;
+        Ok(found
+            .ok_or_else(|| {
+                Error::unavailable(format!("{} has lost its {}", key.partition, key.sort))
+            })?
+            .0)
+    }
+}

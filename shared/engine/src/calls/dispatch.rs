@@ -1,0 +1,134 @@
+//! A worker's steps for a stored call. Each is conditional on the record, so a doubled message does nothing.
+
+use writ_domain::action::Prepared;
+use writ_domain::id::{ApprovalId, InvocationId};
+use writ_domain::invocation::{RejectionReason, Step};
+
+use super::admit::{Admitted, decide};
+use super::call::Call;
+use super::claim::Refusal;
+use super::save::Saved;
+use super::send::Exchange;
+use super::settle::Settlement;
+use crate::config::revision::Revision;
+use crate::engine::Deadline;
+use crate::ports::Lane;
+use crate::work::Timing;
+use crate::{Engine, Result};
+
+impl Engine {
+    /// Takes the call's next step, if it is due.
+    pub(crate) async fn advance_call(
+        &self,
+        environment: &str,
+        id: InvocationId,
+        timing: Timing,
+    ) -> Result<()> {
+        let by = Deadline::start();
+        let Some(mut call) = self.load_call(environment, id).await? else { return Ok(()) };
+        let Some((due, step)) = call.record.next_step() else { return Ok(()) };
+        let sender_is_dead = timing == Timing::AfterRestart && step == Step::Abandon;
+        if !sender_is_dead && !self.is_due(Lane::Verify, self.call_key(environment, id), due).await
+        {
+            return Ok(());
+        }
+        let revision = &self.revision(environment).await?;
+        if call.record.expire(self.now()) {
+            let approval = self.expire_approval_of(environment, ApprovalId(id.0)).await?;
+            return self.end(revision, call, approval.as_slice(), by).await.map(drop);
+        }
+        match step {
+            Step::Expire => {}
+            Step::Dispatch => self.dispatch(revision, call, by).await?,
+            Step::Abandon => self.abandon(revision, call, by).await?,
+            Step::Sign => {
+                self.signer().await?;
+                self.end(revision, call, &[], by).await?;
+            }
+            Step::ReadBack => {
+                call.record.begin_read_back(self.now());
+                if let Saved::Done = self.save(revision, &mut call, &[], by).await? {
+                    self.read_back(revision, &mut call, by).await?;
+                    self.ring_for(environment, &call.record).await;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// While the environment is halted the call stays due, and resuming rings for it.
+    async fn dispatch(&self, revision: &Revision, call: Call, by: Deadline) -> Result<()> {
+        if revision.head.halt.is_some() {
+            return Ok(());
+        }
+        match self.check_again(revision, call.clone()).await? {
+            Ok(admitted) => self.carry_out(revision, admitted, by).await.map(drop),
+            Err(refusal) => self.refuse(revision, call, refusal, by).await.map(drop),
+        }
+    }
+
+    /// Everything that the approval bound must still be so, and everything that allowed it must still allow it.
+    async fn check_again(
+        &self,
+        revision: &Revision,
+        mut call: Call,
+    ) -> Result<Result<Admitted, Refusal>> {
+        let refuse = |reason, error: &str| Ok(Err((reason, error.to_owned())));
+        let record = &call.record;
+        let Some(action) = revision.action(&record.action.id.to_string()).await? else {
+            return refuse(RejectionReason::ActionDisabled, "The action no longer exists.");
+        };
+        if let Some(why) = revision.why_disabled(&action).await? {
+            return refuse(RejectionReason::ActionDisabled, &why);
+        }
+        let version = revision.compiled(&action.current()).await?;
+        let request = match version.program.prepare(call.input.clone(), record.id) {
+            Ok(Prepared { request, impact, .. })
+                if action.version_id == record.action.version_id
+                    && request.digest() == record.request
+                    && impact == record.impact =>
+            {
+                request
+            }
+            _ => {
+                return refuse(
+                    RejectionReason::ActionChanged,
+                    "The action changed after this call was made.",
+                );
+            }
+        };
+        let key = self.live_key(revision, record.caller.key).await?;
+        if key.is_none_or(|stored| action.missing_scope(&stored.key).is_some()) {
+            return refuse(
+                RejectionReason::AuthorityRevoked,
+                "The key that made this call may no longer make it.",
+            );
+        }
+        let approvers = self.standing_approvers(revision, ApprovalId(record.id.0)).await?;
+        if record.decision.exceeds(approvers.len()) {
+            return refuse(
+                RejectionReason::AuthorityRevoked,
+                "The key of one of its approvers has been revoked.",
+            );
+        }
+        let decision = decide(revision, &action, &call).await?;
+        if decision.exceeds(approvers.len()) {
+            let policy = decision.policy_name.unwrap_or_default();
+            let error = format!(
+                "The policy \"{policy}\" now denies this call, or wants more approvals than it has."
+            );
+            return refuse(RejectionReason::PolicyDenies, &error);
+        }
+        call.record.approvers = approvers;
+        Ok(Ok(Admitted { call, version, request }))
+    }
+
+    async fn abandon(&self, revision: &Revision, mut call: Call, by: Deadline) -> Result<()> {
+        let version = revision.compiled(&call.record.action).await?;
+        let silence = Exchange::Unknown(
+            "the process that was sending it stopped before it recorded one".into(),
+        );
+        Settlement::of(&version, &call, silence).apply(&mut call, self.now());
+        self.end(revision, call, &[], by).await.map(drop)
+    }
+}

@@ -1,0 +1,121 @@
+//! A caller asks for an action.
+
+use std::sync::Arc;
+
+use writ_domain::access::Scope;
+use writ_domain::approval::{Approval, ApprovalKind, NewApproval};
+use writ_domain::id::ApprovalId;
+use writ_domain::invocation::{InvokeRequest, Links, State, check_input_size};
+use writ_domain::policy::Effect;
+
+use super::admit::Admitted;
+use super::call::Call;
+use super::claim::Ending;
+use super::repeat::Repeats;
+use crate::auth::Caller;
+use crate::config::catalog::{Action, unarchived};
+use crate::{Engine, Error, Result};
+
+pub struct Invoke {
+    /// A name or id.
+    pub action: String,
+    pub request: InvokeRequest,
+    pub idempotency_key: Option<String>,
+    /// Whether a write with no key that is identical to a recent one is taken for a repeat of it.
+    pub guard_repeats: bool,
+}
+
+impl Engine {
+    /// An error means that nothing was parked or sent.
+    pub async fn invoke(&self, caller: Caller, invoke: Invoke) -> Result<Call> {
+        caller.require(Scope::ACTIONS_INVOKE)?;
+        check_input_size("input", &invoke.request.input).map_err(Error::TooLarge)?;
+        let engine = self.clone();
+        self.detached(Box::pin(async move { engine.make_or_replay(&caller, invoke).await })).await
+    }
+
+    async fn make_or_replay(&self, caller: &Caller, invoke: Invoke) -> Result<Call> {
+        let environment = &caller.revision.environment;
+        let action = caller.revision.action(&invoke.action).await?;
+        let repeats = Repeats::of(caller, &invoke, action.as_deref());
+        let original = match self.make(caller, action, invoke, repeats.clone()).await {
+            Ok(Ending::Made(call)) => return Ok(call),
+            Ok(Ending::Repeat(original)) => original,
+            Ok(Ending::Stale) => {
+                return Err(Error::unavailable("an earlier commit of this call landed late"));
+            }
+            Err(error @ (Error::Unavailable(_) | Error::KeyReuse)) => return Err(error),
+            // A repeat gets the original's answer even after the rules have changed.
+            Err(refusal) => match self.find_original(environment, &repeats).await? {
+                Some(call) if call.record.caller.principal == caller.principal() => call,
+                Some(call) if !matches!(refusal, Error::Forbidden(_) | Error::NotFound(_)) => call,
+                _ => return Err(refusal),
+            },
+        };
+        self.replay(caller, original).await
+    }
+
+    async fn make(
+        &self,
+        caller: &Caller,
+        action: Option<Arc<Action>>,
+        invoke: Invoke,
+        repeats: Repeats,
+    ) -> Result<Ending> {
+        let (revision, by) = (&caller.revision, caller.deadline);
+        let InvokeRequest { input, links } = invoke.request;
+        revision.require_running()?;
+        let action = unarchived(action, &invoke.action)?;
+        let mut admitted = self.admit(caller, &action, input, links).await?;
+        admitted.call.repeats = repeats;
+        Box::pin(self.check_links(caller, &admitted.call)).await?;
+        match admitted.call.record.decision.effect {
+            Effect::AutoApprove => self.carry_out(revision, admitted, by).await,
+            Effect::RequireApproval => Box::pin(self.park(caller, &action, admitted)).await,
+            Effect::AutoDeny => {
+                let mut call = admitted.call;
+                let error = call.record.decision.denial();
+                call.record.conclude(State::Denied { by_policy: true, error }, self.now());
+                self.end(revision, call, &[], by).await
+            }
+        }
+    }
+
+    async fn park(&self, caller: &Caller, action: &Action, admitted: Admitted) -> Result<Ending> {
+        let (revision, by) = (&caller.revision, caller.deadline);
+        let Admitted { mut call, version, .. } = admitted;
+        // Nobody should be asked to approve what can never be sent.
+        if let Err(refusal) = self.wanted_holds(revision, &call.record).await? {
+            return self.refuse(revision, call, refusal, by).await;
+        }
+        let record = &mut call.record;
+        let asked = NewApproval {
+            title: format!("{} asks to run {}", record.caller.principal, record.action.name),
+            description: action.definition.description.clone(),
+            payload: None,
+            expires_in_seconds: version.spec.approval_ttl().as_secs() as u32,
+            links: record.links.clone(),
+        };
+        let (id, decision) = (ApprovalId(record.id.0), record.decision.clone());
+        let approval = Approval::open(id, ApprovalKind::Action, asked, caller.party(), decision);
+        record.state = State::Parked { expires_at: approval.expires_at };
+        self.end(revision, call, &[self.approval_write(&revision.environment, &approval, None)], by)
+            .await
+    }
+
+    async fn check_links(&self, caller: &Caller, call: &Call) -> Result<()> {
+        let Links { preview_id, retry_of, .. } = &call.record.links;
+        if let Some(id) = preview_id {
+            self.check_preview(caller, *id, call).await?;
+        }
+        let Some(id) = retry_of else { return Ok(()) };
+        match self.present_call(&caller.revision.environment, id).await {
+            Ok(earlier) if earlier.record.state.is_open() => Err(Error::Conflict(format!(
+                "retryOf names {id}, which is {} and so may still happen. Wait for it, or have it resolved first.",
+                earlier.record.state.status()
+            ))),
+            Ok(_) | Err(Error::NotFound(_)) => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+}

@@ -1,0 +1,32 @@
+//! The one path of every call.
+//!
+//! ```text
+//! invoke:    admit → deny | park | carry out
+//! dispatch:  check everything again → carry out
+//! carry out: credentials → claim → send → settle → read back
+//! ```
+
+mod admit;
+mod call;
+mod claim;
+pub(crate) mod credentials;
+mod dispatch;
+mod holds;
+mod invoke;
+mod log;
+mod previews;
+mod read_back;
+mod repeat;
+mod resolve;
+mod save;
+mod send;
+mod settle;
+pub(crate) mod usage;
+
+pub use call::Call;
+pub use holds::Allowance;
+pub use invoke::Invoke;
+pub use log::CallFilter;
+pub use previews::Preview;
+pub(crate) use save::Saved;
+pub use usage::{Bucket, Usage};

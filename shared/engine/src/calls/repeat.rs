@@ -1,0 +1,189 @@
+//! Recognising a repeated call.
+//!
+//! A marker is an item that points at a call, written in that call's first commit on condition that
+//! it is absent. So of any number of racing repeats, one is made and the others are shown that one.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+use writ_domain::digest::Digest;
+use writ_domain::id::InvocationId;
+use writ_domain::invocation::{Invocation, Status};
+
+use super::call::Call;
+use super::invoke::Invoke;
+use crate::auth::Caller;
+use crate::config::catalog::Action;
+use crate::ports::{Condition, Item, Key, Put, Stamp, Write};
+use crate::storage::{layout, record};
+use crate::{Engine, Error, Result};
+
+/// How long after it succeeds a call is still taken for the original of an identical one.
+const ECHO: SignedDuration = SignedDuration::from_secs(60);
+const FINGERPRINT_KEPT_FOR: SignedDuration = SignedDuration::from_hours(1);
+/// How long a repeat waits for an original that is still being sent.
+const WAIT: Duration = Duration::from_secs(10);
+/// 132 bits of a digest, which keeps records small.
+const NAME_LENGTH: usize = 22;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Marker {
+    /// Chosen by the caller. It holds for as long as the record is kept.
+    Key(String),
+    /// Made from the call itself, for clients that re-issue lost calls.
+    Fingerprint(String),
+}
+
+impl Marker {
+    fn key(&self, environment: &str) -> Key {
+        let (Marker::Key(name) | Marker::Fingerprint(name)) = self;
+        layout::marker(environment, name)
+    }
+}
+
+/// Markers whose calls no longer hold them, and the stamp of each that may be replaced.
+pub(super) type Swaps = HashMap<Key, Option<Stamp>>;
+
+/// How repeats of one call are known.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Repeats {
+    markers: Vec<Marker>,
+    /// Of the end user and the input as it was sent, when there is a key to compare them under.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    asked: String,
+    /// The action, by id if it was found and else as it was named.
+    #[serde(skip)]
+    action: String,
+}
+
+fn short<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
+    Digest::of_parts(parts).as_str()[..NAME_LENGTH].to_owned()
+}
+
+impl Repeats {
+    pub fn of(caller: &Caller, invoke: &Invoke, action: Option<&Action>) -> Self {
+        let keys = [
+            invoke.idempotency_key.as_ref().map(|key| short(["key", caller.principal(), key])),
+            invoke.request.links.operation_key.as_ref().map(|key| short(["operation", key])),
+        ];
+        let mut markers: Vec<_> = keys.into_iter().flatten().map(Marker::Key).collect();
+        let guarded =
+            invoke.guard_repeats && action.is_some_and(|action| !action.definition.spec.is_read());
+        if markers.is_empty() && !guarded {
+            return Self::default();
+        }
+        let action = action.map_or_else(|| invoke.action.clone(), |action| action.id.to_string());
+        let (end_user, input) = (
+            caller.end_user.as_deref().unwrap_or_default(),
+            Digest::of_json(&invoke.request.input),
+        );
+        let mut asked = String::new();
+        if markers.is_empty() {
+            markers.push(Marker::Fingerprint(short([
+                "same",
+                caller.principal(),
+                end_user,
+                &action,
+                input.as_str(),
+            ])));
+        } else {
+            asked = short([end_user, input.as_str()]);
+        }
+        Self { markers, asked, action }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.markers.is_empty()
+    }
+
+    pub fn marker_at(&self, environment: &str, key: &Key) -> Option<&Marker> {
+        self.markers.iter().find(|marker| marker.key(environment) == *key)
+    }
+
+    /// With `swaps` these take the markers; without, they renew the ones that the call already has.
+    pub fn writes(
+        &self,
+        environment: &str,
+        id: InvocationId,
+        swaps: Option<&Swaps>,
+        expires_at: Option<Timestamp>,
+        now: Timestamp,
+    ) -> impl Iterator<Item = Write> {
+        self.markers.iter().map(move |marker| {
+            let key = marker.key(environment);
+            let condition = swaps.map_or(Condition::Always, |swaps| {
+                record::unchanged(swaps.get(&key).copied().flatten())
+            });
+            let expires_at = match marker {
+                Marker::Key(_) => expires_at,
+                Marker::Fingerprint(_) => expires_at.map(|_| now + FINGERPRINT_KEPT_FOR),
+            };
+            Write::Put(Put { expires_at, ..record::put(key, &id, condition) })
+        })
+    }
+
+    fn is_same_as(&self, original: &Call) -> bool {
+        let action = &original.record.action;
+        self.asked == original.repeats.asked
+            && (self.action == action.id.to_string() || self.action == action.name)
+    }
+}
+
+fn still_echoes(record: &Invocation, now: Timestamp) -> bool {
+    record.state.is_open()
+        || record.state.status() == Status::Succeeded
+            && record.completed_at.is_some_and(|at| now < at + ECHO)
+}
+
+impl Engine {
+    /// The call that a marker still stands for.
+    pub(super) async fn original(
+        &self,
+        environment: &str,
+        repeats: &Repeats,
+        marker: &Marker,
+        found: Option<&Item>,
+    ) -> Result<Option<Call>> {
+        let Some(id) = found.map(record::decode::<InvocationId>).transpose()? else {
+            return Ok(None);
+        };
+        let Some(mut call) = self.load_call(environment, id).await? else { return Ok(None) };
+        call.record.expire(self.now());
+        match marker {
+            Marker::Key(_) if !repeats.is_same_as(&call) => Err(Error::KeyReuse),
+            Marker::Fingerprint(_) if !still_echoes(&call.record, self.now()) => Ok(None),
+            _ => Ok(Some(call)),
+        }
+    }
+
+    /// Looks for an original without trying to commit.
+    pub(super) async fn find_original(
+        &self,
+        environment: &str,
+        repeats: &Repeats,
+    ) -> Result<Option<Call>> {
+        for marker in &repeats.markers {
+            let found = self.ports.store.get(&marker.key(environment)).await?;
+            if let Some(call) = self.original(environment, repeats, marker, found.as_ref()).await? {
+                return Ok(Some(call));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The answer to a repeat: the original, once it is no longer running.
+    pub(super) async fn replay(&self, caller: &Caller, mut call: Call) -> Result<Call> {
+        let running = |call: &Call| call.record.state.status() == Status::Running;
+        if running(&call) {
+            let (environment, id) = (&caller.revision.environment, &call.record.id.to_string());
+            let wait = WAIT.min(caller.deadline.left());
+            call = self
+                .poll(wait, || self.present_call(environment, id), |call| !running(call))
+                .await?;
+        }
+        Ok(Call { replayed: true, ..call })
+    }
+}

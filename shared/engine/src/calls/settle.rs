@@ -1,0 +1,106 @@
+//! Recording what came of sending.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::Value;
+use writ_domain::action::Verdict;
+use writ_domain::reply::Reply;
+
+use super::call::Call;
+use super::read_back::LEAST_TIME_TO_READ_BACK;
+use super::send::Exchange;
+use crate::config::catalog::Compiled;
+use crate::config::revision::Revision;
+use crate::engine::Deadline;
+use crate::{Engine, Result};
+
+pub(super) struct Settlement {
+    verdict: Verdict,
+    reply: Option<Reply>,
+    read_back: Option<Plan>,
+}
+
+struct Plan {
+    delay: Duration,
+    can_recover: bool,
+    response: Value,
+}
+
+impl Settlement {
+    pub fn of(version: &Compiled, call: &Call, exchange: Exchange) -> Self {
+        let program = &version.program;
+        let (verdict, reply) = match exchange {
+            Exchange::NotSent(why) => {
+                (Verdict::Failed(format!("the request was not sent: {why}")), None)
+            }
+            Exchange::Unknown(why) => {
+                (Verdict::Unknown(format!("no answer came from the provider: {why}")), None)
+            }
+            Exchange::Answered(reply) => {
+                (program.judge(&reply, &call.input, call.record.id), Some(reply))
+            }
+        };
+        let read_back = program.read_back().map(|rule| Plan {
+            delay: rule.delay(),
+            can_recover: rule.can_recover(),
+            response: reply.as_ref().map(|reply| rule.extract(reply)).unwrap_or_default(),
+        });
+        Self { verdict, reply: reply.map(|reply| program.select(reply)), read_back }
+    }
+
+    pub fn apply(&self, call: &mut Call, now: Timestamp) {
+        call.record.settle(
+            self.verdict.clone(),
+            self.reply.as_ref().map(|reply| reply.status),
+            now,
+        );
+        call.set_reply(self.reply.clone());
+        if let Some(plan) = &self.read_back {
+            call.record.plan_read_back(plan.delay, plan.can_recover, plan.response.clone(), now);
+        }
+    }
+}
+
+impl Engine {
+    pub(super) async fn settle(
+        &self,
+        revision: &Revision,
+        mut call: Call,
+        version: &Compiled,
+        exchange: Exchange,
+        by: Deadline,
+    ) -> Result<Call> {
+        let settlement = Settlement::of(version, &call, exchange);
+        let at_once = settlement.read_back.as_ref().is_some_and(|plan| plan.delay.is_zero());
+        let inline = at_once && by.left() >= LEAST_TIME_TO_READ_BACK;
+        let (id, claimed) = (call.record.id, call.record.state.clone());
+        let settled = self.update(revision, &mut call, by, |call| {
+            settlement.apply(call, self.now());
+            if inline {
+                call.record.begin_read_back(self.now());
+            }
+            Ok(true)
+        });
+        if let Err(error) = settled.await {
+            if call.stored.is_none() {
+                return Err(error);
+            }
+            // An error would invite the caller to send it again. The sweep takes it from here.
+            tracing::error!(invocation = %id, %error, "a call was sent, but its outcome could not be recorded");
+            let record = &mut call.record;
+            (record.state, record.completed_at, record.receipt, record.read_back) =
+                (claimed, None, None, None);
+            return Ok(call);
+        }
+        if inline {
+            let settled = call.record.clone();
+            if let Err(error) = Box::pin(self.read_back(revision, &mut call, by)).await {
+                tracing::warn!(invocation = %id, %error, "a read-back could not be recorded");
+                call.record = settled;
+            }
+        }
+        self.ring_for(&revision.environment, &call.record).await;
+        Ok(call)
+    }
+}

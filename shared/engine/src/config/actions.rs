@@ -1,0 +1,250 @@
+//! Declaring, changing, archiving and restoring actions.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde_json::Value;
+use writ_domain::access::Scope;
+use writ_domain::action::{Definition, Program, SecretUse, governed_changes};
+use writ_domain::digest::Digest;
+use writ_domain::id::ActionId;
+use writ_domain::{json, sizes};
+
+use super::catalog::{Action, Taken, Version};
+use super::change::Change;
+use super::secrets::{StoredSecret, pin_first_uses};
+use crate::auth::Caller;
+use crate::{Engine, Error, Result};
+
+/// Judges a definition's uses of secrets while it is being read, so that those faults are named with the rest.
+pub(crate) struct Vetter<'a> {
+    engine: &'a Engine,
+    secrets: Arc<Vec<StoredSecret>>,
+    may_read_secrets: bool,
+}
+
+impl Vetter<'_> {
+    pub fn vet(&self, wanted: &SecretUse) -> Result<(), String> {
+        // Such a caller is refused afterwards, having learnt nothing about which secrets exist.
+        if !self.may_read_secrets {
+            return Ok(());
+        }
+        let name = &wanted.name;
+        let stored = self.secrets.iter().find(|stored| stored.secret.name == *name);
+        let stored = stored.ok_or_else(|| {
+            format!("the secret {name} does not exist; store it with PUT /secrets/{name}")
+        })?;
+        stored.secret.admits(wanted)?;
+        self.engine.check_transport(&wanted.origin)
+    }
+}
+
+impl Engine {
+    pub async fn create_action(&self, caller: &Caller, body: Value) -> Result<Action> {
+        caller.require(Scope::ACTIONS_WRITE)?;
+        let body = &body;
+        check_size(body)?;
+        self.configure(caller, |change| async move {
+            let vetter = self.vetter(caller, &change).await?;
+            let definition = Definition::parse(body.clone(), &|wanted| vetter.vet(wanted))?;
+            self.save_action(caller, &change, None, definition).await
+        })
+        .await
+    }
+
+    pub async fn update_action(
+        &self,
+        caller: &Caller,
+        reference: &str,
+        patch: Value,
+    ) -> Result<Action> {
+        caller.require(Scope::ACTIONS_WRITE)?;
+        let patch = &patch;
+        check_size(patch)?;
+        self.configure(caller, |change| async move {
+            let before = change.revision.unarchived_action(reference).await?;
+            let vetter = self.vetter(caller, &change).await?;
+            // An action whose secret is gone can still be disabled or renamed.
+            let definition = match before.definition.patched(patch.clone(), &|_| Ok(())) {
+                Ok(definition) if definition.spec == before.definition.spec => definition,
+                _ => before.definition.patched(patch.clone(), &|wanted| vetter.vet(wanted))?,
+            };
+            if definition == before.definition {
+                return Ok(Action::clone(&before));
+            }
+            self.save_action(caller, &change, Some(&before), definition).await
+        })
+        .await
+    }
+
+    /// The action keeps its name and route, so that restoring it can never clash.
+    pub async fn archive_action(&self, caller: &Caller, reference: &str) -> Result<()> {
+        caller.require(Scope::ACTIONS_WRITE)?;
+        self.configure(caller, |change| async move {
+            let before = change.revision.unarchived_action(reference).await?;
+            require_govern(caller, Some(&before.definition), None)?;
+            let action =
+                Action { archived: true, updated_at: self.now(), ..Action::clone(&before) };
+            change.head(|head| head.live_actions = head.live_actions.saturating_sub(1));
+            change.put(&action);
+            change.audit("action.archived", &action.definition.name, &action.current());
+            Ok(())
+        })
+        .await
+    }
+
+    pub async fn restore_action(&self, caller: &Caller, reference: &str) -> Result<Action> {
+        caller.require(Scope::ACTIONS_WRITE)?;
+        self.configure(caller, |change| async move {
+            let before = change
+                .revision
+                .action(reference)
+                .await?
+                .ok_or_else(|| Error::not_found("action", reference))?;
+            if !before.archived {
+                return Ok(Action::clone(&before));
+            }
+            require_govern(caller, None, Some(&before.definition))?;
+            let vetter = self.vetter(caller, &change).await?;
+            before
+                .definition
+                .patched(Value::Object(Default::default()), &|wanted| vetter.vet(wanted))?;
+            adopt_secrets(caller, &change, &before.definition).await?;
+            count_live(&change)?;
+            let action =
+                Action { archived: false, updated_at: self.now(), ..Action::clone(&before) };
+            change.put(&action);
+            change.audit("action.restored", &action.definition.name, &action.current());
+            Ok(action)
+        })
+        .await
+    }
+
+    pub(crate) async fn vetter(&self, caller: &Caller, change: &Change) -> Result<Vetter<'_>> {
+        let may_read_secrets = caller.key().holds(Scope::SECRETS_READ);
+        Ok(Vetter { engine: self, secrets: change.revision.all().await?, may_read_secrets })
+    }
+
+    /// Adds a new action, or the next state of `before`, to a change.
+    pub(crate) async fn save_action(
+        &self,
+        caller: &Caller,
+        change: &Change,
+        before: Option<&Action>,
+        definition: Definition,
+    ) -> Result<Action> {
+        check_size(&definition)?;
+        require_govern(caller, before.map(|action| &action.definition), Some(&definition))?;
+        let id = before.map_or_else(|| self.new_id(), |action| action.id);
+        take_name_and_route(change, id, before.map(|action| &action.definition), &definition)
+            .await?;
+        let (version_id, version, secrets) = match before {
+            Some(same) if same.definition.spec == definition.spec => {
+                (same.version_id, same.version, same.secrets.clone())
+            }
+            _ => {
+                let secrets = adopt_secrets(caller, change, &definition).await?;
+                let (version_id, version) =
+                    (self.new_id(), before.map_or(1, |action| action.version + 1));
+                let (spec, created_by) = (definition.spec.clone(), caller.principal().to_owned());
+                change.put(&Version { id: version_id, action: id, version, spec, created_by });
+                (version_id, version, secrets)
+            }
+        };
+        if before.is_none() {
+            count_live(change)?;
+        }
+        let action = Action {
+            id,
+            definition,
+            version_id,
+            version,
+            secrets,
+            archived: false,
+            updated_at: self.now(),
+        };
+        change.put(&action);
+        change.audit(
+            if before.is_some() { "action.updated" } else { "action.created" },
+            &action.definition.name,
+            &action,
+        );
+        Ok(action)
+    }
+}
+
+fn check_size(definition: &impl serde::Serialize) -> Result<()> {
+    sizes::check("definition", json::size(definition), sizes::DEFINITION).map_err(Error::TooLarge)
+}
+
+fn require_govern(
+    caller: &Caller,
+    before: Option<&Definition>,
+    after: Option<&Definition>,
+) -> Result<()> {
+    let fields = governed_changes(before, after);
+    if fields.is_empty() || caller.key().holds(Scope::ACTIONS_GOVERN) {
+        return Ok(());
+    }
+    let (scope, fields) = (Scope::ACTIONS_GOVERN.0, fields.join(", "));
+    Err(Error::Forbidden(format!(
+        "This key lacks the scope {scope}, which this change to {fields} needs."
+    )))
+}
+
+/// Pins the secrets that a definition is the first to use, and names all that it uses.
+async fn adopt_secrets(
+    caller: &Caller,
+    change: &Change,
+    definition: &Definition,
+) -> Result<Vec<String>> {
+    let program = Program::compile(&definition.spec)?;
+    let names: BTreeSet<_> = program.secret_uses().iter().map(|found| found.name.clone()).collect();
+    if !names.is_empty() {
+        caller.require(Scope::SECRETS_READ)?;
+    }
+    pin_first_uses(change, program.secret_uses()).await?;
+    Ok(names.into_iter().collect())
+}
+
+fn count_live(change: &Change) -> Result<()> {
+    change.head(|head| {
+        head.live_actions += 1;
+        if head.live_actions <= sizes::LIVE_ACTIONS {
+            return Ok(());
+        }
+        Err(Error::invalid("", "an environment holds at most 5,000 live actions; delete one first"))
+    })
+}
+
+async fn take_name_and_route(
+    change: &Change,
+    id: ActionId,
+    before: Option<&Definition>,
+    after: &Definition,
+) -> Result<()> {
+    // A name holds no slash, so the two never meet.
+    let texts = |of: &Definition| {
+        [of.name.clone(), format!("route/{}", Digest::of(of.route().to_string()))]
+    };
+    let clashes = [
+        format!(
+            "The name {} is taken in this environment, perhaps by a deleted action.",
+            after.name
+        ),
+        format!(
+            "Another action, perhaps a deleted one, already has the method and uri {}.",
+            after.route()
+        ),
+    ];
+    for text in before.into_iter().flat_map(texts) {
+        change.delete::<Taken>(&text);
+    }
+    for (text, clash) in texts(after).into_iter().zip(clashes) {
+        if change.get::<Taken>(&text).await?.is_some() {
+            return Err(Error::Conflict(clash));
+        }
+        change.put(&Taken { text, by: id });
+    }
+    Ok(())
+}

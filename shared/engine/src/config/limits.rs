@@ -1,0 +1,157 @@
+//! Keeping impact limits. What calls take from them is in `calls::holds`.
+
+use serde_json::Value;
+use writ_domain::access::Scope;
+use writ_domain::fields::Read;
+use writ_domain::limit::{Limit, LimitChange, NewLimit};
+use writ_domain::sizes;
+
+use super::change::Change;
+use super::revision::{Revision, Setting};
+use crate::auth::Caller;
+use crate::calls::usage::{Bucket, Usage};
+use crate::{Engine, Error, Result};
+
+impl Setting for Limit {
+    const KIND: &'static str = "limit";
+
+    fn name(&self) -> String {
+        self.id.to_string()
+    }
+}
+
+impl Revision {
+    /// By id, or by name unless it is archived.
+    async fn limit(&self, reference: &str) -> Result<Limit> {
+        let all = self.all::<Limit>().await?;
+        let by_id = all.iter().find(|limit| reference.parse() == Ok(limit.id));
+        let found =
+            by_id.or_else(|| all.iter().find(|limit| !limit.archived && limit.name == reference));
+        found.cloned().ok_or_else(|| Error::not_found("limit", reference))
+    }
+}
+
+impl Engine {
+    pub async fn create_limit(&self, caller: &Caller, body: Value) -> Result<Usage> {
+        caller.require(Scope::LIMITS_WRITE)?;
+        let wanted = &NewLimit::from_value(body)?;
+        let limit = self.configure(caller, |change| async move {
+            let NewLimit { name, dimension, unit, period, amount, action_name, scope } =
+                wanted.clone();
+            let action = match action_name {
+                Some(name) => Some(change.revision.action_named("actionName", &name).await?),
+                None => None,
+            };
+            let limit = Limit {
+                id: self.new_id(),
+                name,
+                dimension,
+                unit,
+                period,
+                amount,
+                action,
+                scope,
+                archived: false,
+            };
+            check_overlap(&change.revision.all::<Limit>().await?, &limit)?;
+            save(&change, "limit.created", limit).await
+        });
+        self.usage_of(caller, limit.await?, &Bucket::default()).await
+    }
+
+    /// Lowering the amount gives nothing back: calls that were counted stay counted.
+    pub async fn update_limit(
+        &self,
+        caller: &Caller,
+        reference: &str,
+        body: Value,
+    ) -> Result<Usage> {
+        caller.require(Scope::LIMITS_WRITE)?;
+        let wanted = &LimitChange::from_value(body)?;
+        let limit = self.configure(caller, |change| async move {
+            let before = change.revision.limit(reference).await?;
+            if before.archived {
+                return Err(Error::Conflict(format!(
+                    "The limit \"{}\" is archived; make a new one.",
+                    before.name
+                )));
+            }
+            let name = wanted.name.clone().unwrap_or_else(|| before.name.clone());
+            let limit =
+                Limit { name, amount: wanted.amount.unwrap_or(before.amount), ..before.clone() };
+            if limit == before { Ok(limit) } else { save(&change, "limit.updated", limit).await }
+        });
+        self.usage_of(caller, limit.await?, &Bucket::default()).await
+    }
+
+    pub async fn archive_limit(&self, caller: &Caller, reference: &str) -> Result<Usage> {
+        caller.require(Scope::LIMITS_WRITE)?;
+        let limit = self.configure(caller, |change| async move {
+            match change.revision.limit(reference).await? {
+                archived if archived.archived => Ok(archived),
+                limit => save(&change, "limit.archived", Limit { archived: true, ..limit }).await,
+            }
+        });
+        self.usage_of(caller, limit.await?, &Bucket::default()).await
+    }
+
+    /// Oldest first.
+    pub async fn limits(
+        &self,
+        caller: &Caller,
+        with_archived: bool,
+        bucket: &Bucket,
+    ) -> Result<Vec<Usage>> {
+        caller.require(Scope::LIMITS_READ)?;
+        let all = caller.revision.all::<Limit>().await?;
+        let limits = all.iter().filter(|limit| with_archived || !limit.archived).cloned().collect();
+        self.usage(&caller.revision, limits, bucket).await
+    }
+
+    pub async fn limit(&self, caller: &Caller, reference: &str, bucket: &Bucket) -> Result<Usage> {
+        caller.require(Scope::LIMITS_READ)?;
+        self.usage_of(caller, caller.revision.limit(reference).await?, bucket).await
+    }
+
+    async fn usage_of(&self, caller: &Caller, limit: Limit, bucket: &Bucket) -> Result<Usage> {
+        Ok(self.usage(&caller.revision, vec![limit], bucket).await?.remove(0))
+    }
+}
+
+async fn save(change: &Change, event: &str, limit: Limit) -> Result<Limit> {
+    let others = change.revision.all::<Limit>().await?;
+    if others
+        .iter()
+        .any(|other| other.id != limit.id && !other.archived && other.name == limit.name)
+    {
+        return Err(Error::Conflict(format!("A limit named \"{}\" already exists.", limit.name)));
+    }
+    change.put(&limit);
+    change.audit(event, &limit.name, &limit);
+    Ok(limit)
+}
+
+/// Refuses the limit that would leave some action under more limits than one call can take from.
+fn check_overlap(all: &[Limit], new: &Limit) -> Result<()> {
+    let alike: Vec<_> = all
+        .iter()
+        .filter(|other| {
+            !other.archived && (&other.dimension, &other.unit) == (&new.dimension, &new.unit)
+        })
+        .collect();
+    let on = |action| {
+        alike.iter().filter(|other| other.action.is_none() || other.action == action).count()
+    };
+    let busiest = match new.action {
+        Some(action) => on(Some(action)),
+        None => alike.iter().map(|other| on(other.action)).max().unwrap_or(0),
+    };
+    if busiest < sizes::LIMITS_PER_CALL {
+        return Ok(());
+    }
+    let most = sizes::LIMITS_PER_CALL;
+    Err(Error::invalid(
+        "dimension",
+        format!("at most {most} limits may apply to one call; archive one first"),
+    ))
+}

@@ -1,0 +1,171 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::time::{Instant, sleep};
+use tokio_util::task::TaskTracker;
+use url::Url;
+use writ_domain::address::EgressRules;
+use writ_domain::id::Serial;
+
+use crate::calls::credentials::RevealedSecrets;
+use crate::config::revision::Revisions;
+use crate::ports::Ports;
+use crate::receipts::SigningKey;
+use crate::{Error, Result};
+
+/// The time that a request or a worker's step may take. It leaves a second of the 25 that callers are promised.
+const TIME_ALLOWED: Duration = Duration::from_secs(24);
+/// Past this many calls in flight, new ones are turned away before anything is claimed.
+const MOST_IN_FLIGHT: usize = 4096;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The private destinations that the operator allows.
+    pub egress: EgressRules,
+    /// Where people and providers reach this deployment.
+    pub public_url: Option<Url>,
+    /// Origins that replace the built-in adapters' own, by adapter.
+    pub provider_urls: BTreeMap<String, Url>,
+    /// How long a final record is kept.
+    pub retention: Duration,
+    /// Whether the transport can stream a reply.
+    pub streams: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            egress: EgressRules::default(),
+            public_url: None,
+            provider_urls: BTreeMap::new(),
+            retention: Duration::from_hours(90 * 24),
+            streams: false,
+        }
+    }
+}
+
+/// One process's engine. Clones share its caches.
+#[derive(Clone)]
+pub struct Engine(Arc<Shared>);
+
+pub struct Shared {
+    pub(crate) ports: Ports,
+    pub settings: Settings,
+    pub(crate) revisions: Revisions,
+    pub(crate) revealed: RevealedSecrets,
+    pub(crate) signing_key: SigningKey,
+    /// Keeps this process's own configuration changes from racing each other.
+    pub(crate) configuring: tokio::sync::Mutex<()>,
+    in_flight: TaskTracker,
+    last_id_micros: AtomicI64,
+}
+
+impl std::ops::Deref for Engine {
+    type Target = Shared;
+
+    fn deref(&self) -> &Shared {
+        &self.0
+    }
+}
+
+impl Engine {
+    pub fn new(ports: Ports, settings: Settings) -> Self {
+        Self(Arc::new(Shared {
+            ports,
+            settings,
+            revisions: Revisions::default(),
+            revealed: RevealedSecrets::default(),
+            signing_key: SigningKey::default(),
+            configuring: tokio::sync::Mutex::default(),
+            in_flight: TaskTracker::new(),
+            last_id_micros: AtomicI64::new(0),
+        }))
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.ports.clock.now()
+    }
+
+    /// An id that sorts after every one this process made just before it.
+    pub fn new_id<T: From<Serial>>(&self) -> T {
+        let now = self.now();
+        let micros = now.as_microsecond();
+        // A clock that was set back is followed, since an id's time is its record's time.
+        let next = |last: i64| {
+            if (micros..micros + 1_000_000).contains(&last) { last + 1 } else { micros }
+        };
+        let last = self.last_id_micros.update(Ordering::Relaxed, Ordering::Relaxed, next);
+        Serial::new(
+            Timestamp::from_microsecond(next(last)).unwrap_or(now),
+            self.ports.clock.random(),
+        )
+        .into()
+    }
+
+    /// Waits for the calls in flight.
+    pub async fn drain(&self) {
+        self.in_flight.close();
+        self.in_flight.wait().await;
+    }
+
+    /// Runs `work` to its end even if the client that asked for it hangs up.
+    pub(crate) async fn detached<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = Result<T>> + Send + 'static,
+    ) -> Result<T> {
+        if self.in_flight.len() >= MOST_IN_FLIGHT {
+            return Err(Error::unavailable("too many calls are in flight"));
+        }
+        self.in_flight
+            .spawn(work)
+            .await
+            .map_err(|error| Error::unavailable(format!("a call's task ended: {error}")))?
+    }
+
+    /// Reads again and again, ever more slowly, until `done` or the end of `wait`. The store is the
+    /// only thing that all processes share, so waiting for another one means looking.
+    pub(crate) async fn poll<T, F: Future<Output = Result<T>>>(
+        &self,
+        wait: Duration,
+        read: impl Fn() -> F,
+        done: impl Fn(&T) -> bool,
+    ) -> Result<T> {
+        let end = Instant::now() + wait;
+        let mut pause = Duration::from_millis(4);
+        loop {
+            let found = read().await?;
+            let left = end.saturating_duration_since(Instant::now());
+            if done(&found) || left.is_zero() {
+                return Ok(found);
+            }
+            sleep(pause.min(left)).await;
+            pause = (pause * 3 / 2).min(Duration::from_millis(250));
+        }
+    }
+}
+
+/// When the present request or step must be over.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Deadline(Instant);
+
+impl Deadline {
+    pub fn start() -> Self {
+        Self::after(TIME_ALLOWED)
+    }
+
+    pub fn after(time: Duration) -> Self {
+        Self(Instant::now() + time)
+    }
+
+    pub fn left(self) -> Duration {
+        self.0.saturating_duration_since(Instant::now())
+    }
+
+    /// This deadline, or `time` from now if that is sooner.
+    pub fn within(self, time: Duration) -> Self {
+        self.min(Self::after(time))
+    }
+}

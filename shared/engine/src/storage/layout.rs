@@ -1,0 +1,131 @@
+//! Every key in the store. A partition's first word is what the functions' IAM policies match.
+
+use jiff::Timestamp;
+use writ_domain::approval::ApprovalStatus;
+use writ_domain::digest::Digest;
+use writ_domain::id::{ActionId, ApprovalId, InvocationId, PreviewId, Serial};
+use writ_domain::invocation::Status;
+use writ_domain::limit::Counter;
+
+use crate::ports::{Index, Key};
+
+pub const CALLS: &str = "call";
+pub const APPROVALS: &str = "apr";
+pub const ENVIRONMENTS: &str = "cfg#*#environment";
+pub const PUBLIC_KEYS: &str = "jwk#*";
+/// The sort key of an item that has a partition to itself.
+const ONLY: &str = "-";
+
+/// The kind and environment that a partition starts with.
+pub fn owner(key: &Key) -> Option<(&str, &str)> {
+    let mut parts = key.partition.split('#');
+    parts.next().zip(parts.next())
+}
+
+pub fn head(environment: &str) -> Key {
+    Key::new(format!("head#{environment}"), ONLY)
+}
+
+pub fn settings(environment: &str, kind: &str) -> String {
+    format!("cfg#{environment}#{kind}")
+}
+
+pub fn audit_log(environment: &str) -> String {
+    format!("audit#{environment}")
+}
+
+pub fn audit_entry(environment: &str, revision: u64) -> Key {
+    Key::new(audit_log(environment), format!("{revision:012}"))
+}
+
+pub fn once(environment: &str, name: &Digest) -> Key {
+    Key::new(format!("once#{environment}#{name}"), ONLY)
+}
+
+pub fn marker(environment: &str, name: &str) -> Key {
+    Key::new(format!("idem#{environment}#{name}"), ONLY)
+}
+
+/// A large part of a call.
+pub fn blob(environment: &str, id: InvocationId, part: &str) -> Key {
+    Key::new(format!("blob#{environment}#{id}"), part)
+}
+
+pub fn counter(environment: &str, counter: &Counter) -> Key {
+    let window = counter.until.map_or(0, Timestamp::as_second);
+    Key::new(format!("used#{environment}#{}#{window}", counter.limit), counter.bucket.as_str())
+}
+
+pub fn approvals(environment: &str) -> String {
+    format!("{APPROVALS}#{environment}")
+}
+
+pub fn approval(environment: &str, id: ApprovalId) -> Key {
+    Key::new(approvals(environment), id.0.to_string())
+}
+
+pub fn approvals_by_status(environment: &str, status: ApprovalStatus) -> String {
+    format!("{APPROVALS}#{environment}#{status}")
+}
+
+pub fn preview(environment: &str, id: PreviewId) -> Key {
+    Key::new(format!("prv#{environment}#{id}"), ONLY)
+}
+
+/// A list that every call may write to, and so is spread over the store's shards.
+pub struct Sharded(String);
+
+impl Sharded {
+    pub fn calls(environment: &str) -> Self {
+        Self(format!("{CALLS}#{environment}"))
+    }
+
+    /// Running calls of all environments share one list, in which the sweep finds dead senders.
+    pub fn by_status(environment: &str, status: Status) -> Self {
+        Self(if status == Status::Running {
+            status.to_string()
+        } else {
+            format!("{environment}#{status}")
+        })
+    }
+
+    pub fn running() -> Self {
+        Self::by_status("", Status::Running)
+    }
+
+    pub fn by_action(action: ActionId) -> Self {
+        Self(action.to_string())
+    }
+
+    /// By principal or by end user.
+    pub fn by_name(environment: &str, name: &str) -> Self {
+        Self(format!("{environment}#{name}"))
+    }
+
+    pub fn due() -> Self {
+        Self("due".into())
+    }
+
+    pub fn key(&self, serial: Serial, shards: u8) -> Key {
+        Key::new(format!("{}#{}", self.0, serial.shard(shards)), serial.to_string())
+    }
+
+    pub fn partitions(&self, shards: u8) -> impl Iterator<Item = String> {
+        (0..shards).map(|shard| format!("{}#{shard}", self.0))
+    }
+}
+
+/// Files an item under the time of its next step. `kind` keeps a call apart from its approval.
+pub fn due_entry(kind: &str, serial: Serial, at: Timestamp, shards: u8) -> (Index, Key) {
+    let mut key = Sharded::due().key(serial, shards);
+    key.sort = format!("{}#{}#{kind}", due_time(at), key.sort);
+    (Index::Due, key)
+}
+
+pub fn due_time(at: Timestamp) -> String {
+    format!("{:015}", at.as_millisecond())
+}
+
+pub fn parse_due_time(sort: &str) -> Option<Timestamp> {
+    Timestamp::from_millisecond(sort.split('#').next()?.parse().ok()?).ok()
+}
