@@ -1,1 +1,9 @@
-//! Writ's HTTP API, MCP server and console.
+//! Writ's HTTP API. A handler translates a request, calls one use case and translates the result back.
+//!
+//! Depends on the engine and the domain, and on no store, queue or server.
+
+mod functions;
+mod http;
+mod routes;
+
+pub use functions::{Function, Route, admin, approve, everything, invoke, manifest, routes};

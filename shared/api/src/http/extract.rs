@@ -1,0 +1,195 @@
+//! The parts of a request that handlers ask for.
+
+use std::time::Duration;
+
+use axum::extract::{FromRequest, FromRequestParts, Path, Request};
+use axum::http::HeaderMap;
+use axum::http::header::AUTHORIZATION;
+use axum::http::request::Parts;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+use writ_domain::digest::Digest;
+use writ_domain::fields::Fields;
+use writ_domain::rule::{self, from_text};
+use writ_domain::{json, sizes};
+use writ_engine::auth::{Caller, Identity, Root};
+use writ_engine::once::Once;
+use writ_engine::{Engine, Error};
+
+use super::body;
+use super::failure::{Failure, Result};
+
+const NO_KEY: Error =
+    Error::Unauthenticated("Send a key in the header `Authorization: Bearer <key>`.");
+const LONGEST_WAIT: u64 = 20;
+
+/// `None` when the request has no key at all. A key that is wrong is an error.
+pub async fn identify(engine: &Engine, headers: &HeaderMap) -> Result<Option<Identity>> {
+    let Some(bearer) = bearer(headers)? else { return Ok(None) };
+    let end_user = match (single(headers, "Writ-End-User")?, single(headers, "Anlyon-End-User")?) {
+        (Some(one), Some(other)) if one != other => {
+            return Err(Error::invalid(
+                "Writ-End-User",
+                "names another end user than Anlyon-End-User does",
+            )
+            .into());
+        }
+        (one, other) => one.or(other),
+    };
+    Ok(Some(engine.identify(bearer, end_user).await?))
+}
+
+fn bearer(headers: &HeaderMap) -> Result<Option<&str>> {
+    let Some(header) = headers.get(AUTHORIZATION) else { return Ok(None) };
+    match header.to_str().ok().and_then(|text| text.split_once(' ')) {
+        Some((scheme, key)) if scheme.eq_ignore_ascii_case("bearer") => Ok(Some(key.trim())),
+        _ => Err(NO_KEY.into()),
+    }
+}
+
+fn single<'h>(headers: &'h HeaderMap, name: &str) -> Result<Option<&'h str>> {
+    let mut values = headers.get_all(name).iter();
+    match (values.next().map(|value| value.to_str()), values.next()) {
+        (None, _) => Ok(None),
+        (Some(Ok(text)), None) => Ok(Some(text)),
+        _ => Err(Error::invalid(name, "must be sent once, as ASCII text").into()),
+    }
+}
+
+pub fn idempotency_key(headers: &HeaderMap) -> Result<Option<String>> {
+    const NAME: &str = "Idempotency-Key";
+    let checked = single(headers, NAME)?.map(|key| rule::label(1..=255)(key.into())).transpose();
+    Ok(checked.map_err(|fault| Error::invalid(NAME, fault.to_string()))?)
+}
+
+/// A kind of key that a route takes.
+pub trait Holder: Sized + Send {
+    fn of(identity: Identity) -> Result<Self, Error>;
+}
+
+impl Holder for Identity {
+    fn of(identity: Identity) -> Result<Self, Error> {
+        Ok(identity)
+    }
+}
+
+impl Holder for Caller {
+    fn of(identity: Identity) -> Result<Self, Error> {
+        identity.caller()
+    }
+}
+
+impl Holder for Root {
+    fn of(identity: Identity) -> Result<Self, Error> {
+        identity.root()
+    }
+}
+
+pub struct Auth<H = Caller>(pub H);
+
+impl<H: Holder> FromRequestParts<Engine> for Auth<H> {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, engine: &Engine) -> Result<Self> {
+        Ok(Self(H::of(identify(engine, &parts.headers).await?.ok_or(NO_KEY)?)?))
+    }
+}
+
+/// A write that honours `Idempotency-Key`: who makes it, and its JSON body.
+pub struct Edit<H = Caller, const LIMIT: usize = { sizes::REQUEST }>(pub H, pub Value);
+
+/// The same for a body that holds a secret. Its stored digest is keyed with the caller's own key,
+/// so that nobody who reads the store can test guesses against it.
+pub struct SecretEdit(pub Caller, pub Value);
+
+async fn edit<H: Holder>(
+    request: Request,
+    engine: &Engine,
+    limit: usize,
+    secret: bool,
+) -> Result<(H, Value)> {
+    let (parts, body) = request.into_parts();
+    let mut identity = identify(engine, &parts.headers).await?.ok_or(NO_KEY)?;
+    let body = json::parse(&body::bytes(body, limit).await?)?;
+    if let Some(key) = idempotency_key(&parts.headers)? {
+        let mut request = Digest::of_parts([
+            parts.method.as_str(),
+            parts.uri.path(),
+            Digest::of_json(&body).as_str(),
+        ]);
+        if let Some(bearer) = bearer(&parts.headers)?.filter(|_| secret) {
+            request = Digest::keyed(bearer.as_bytes(), request.as_str().as_bytes());
+        }
+        let (Identity::Key(Caller { once, .. }) | Identity::Root(Root { once, .. })) =
+            &mut identity;
+        *once = Some(Once { key, request });
+    }
+    Ok((H::of(identity)?, body))
+}
+
+impl<H: Holder, const LIMIT: usize> FromRequest<Engine> for Edit<H, LIMIT> {
+    type Rejection = Failure;
+
+    async fn from_request(request: Request, engine: &Engine) -> Result<Self> {
+        edit(request, engine, LIMIT, false).await.map(|(holder, body)| Self(holder, body))
+    }
+}
+
+impl FromRequest<Engine> for SecretEdit {
+    type Rejection = Failure;
+
+    async fn from_request(request: Request, engine: &Engine) -> Result<Self> {
+        edit(request, engine, sizes::REQUEST, true).await.map(|(caller, body)| Self(caller, body))
+    }
+}
+
+/// The route's `{…}` segments.
+pub struct Segment<T = String>(pub T);
+
+impl<T: DeserializeOwned + Send> FromRequestParts<Engine> for Segment<T> {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, engine: &Engine) -> Result<Self> {
+        let found = Path::from_request_parts(parts, engine).await;
+        Ok(Self(
+            found.map_err(|_| Error::NotFound("The path names nothing that exists.".into()))?.0,
+        ))
+    }
+}
+
+/// The query string, to be read like a body whose values are all text.
+pub struct Query(Map<String, Value>);
+
+impl FromRequestParts<Engine> for Query {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, _: &Engine) -> Result<Self> {
+        let mut members = Map::new();
+        for (name, value) in
+            form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes())
+        {
+            if members.insert(name.to_string(), value.into()).is_some() {
+                return Err(Error::invalid(&name, "must be given once").into());
+            }
+        }
+        Ok(Self(members))
+    }
+}
+
+impl Query {
+    pub fn read<T>(self, read: impl FnOnce(&mut Fields) -> T) -> Result<T> {
+        Ok(Fields::read(Value::Object(self.0), |fields| Some(read(fields)))?)
+    }
+
+    /// For a route that takes only `waitSeconds`. A longer wait is cut short.
+    pub fn wait(self) -> Result<Duration> {
+        let seconds = self.read(|fields| {
+            fields.optional("waitSeconds", from_text(rule::integer(0..=u64::MAX)))
+        })?;
+        Ok(Duration::from_secs(seconds.unwrap_or(0).min(LONGEST_WAIT)))
+    }
+}
+
+pub fn include_archived(fields: &mut Fields) -> bool {
+    fields.optional("includeArchived", from_text(rule::boolean)).unwrap_or(false)
+}

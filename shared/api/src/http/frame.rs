@@ -1,0 +1,44 @@
+//! What goes around every route: a request id, a time limit, and an answer for paths that are no route.
+
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::{OriginalUri, Request, State};
+use axum::http::{HeaderName, HeaderValue, Method};
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::{IntoResponse, Response};
+use writ_domain::id::RequestId;
+use writ_engine::{Engine, Error};
+
+use super::failure::Failure;
+
+const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
+/// The engine keeps to its own, earlier deadline. This one ends a request whose body or store stalls.
+const TIME_LIMIT: Duration = Duration::from_millis(24_800);
+
+pub fn around(router: Router<Engine>, engine: Engine) -> Router {
+    router
+        .fallback(no_route)
+        .method_not_allowed_fallback(no_route)
+        .layer(from_fn_with_state(engine.clone(), frame))
+        .with_state(engine)
+}
+
+async fn frame(State(engine): State<Engine>, request: Request, next: Next) -> Response {
+    let request_id: RequestId = engine.new_id();
+    let mut response = match tokio::time::timeout(TIME_LIMIT, next.run(request)).await {
+        Ok(response) => response,
+        Err(_) => Failure(Error::unavailable("the request ran out of time")).into_response(),
+    };
+    if let Some(failure) = response.extensions().get::<Failure>() {
+        response = failure.write(request_id);
+    }
+    if let Ok(value) = HeaderValue::try_from(request_id.to_string()) {
+        response.headers_mut().insert(REQUEST_ID, value);
+    }
+    response
+}
+
+async fn no_route(method: Method, OriginalUri(uri): OriginalUri) -> Failure {
+    Failure(Error::NotFound(format!("Writ does not offer {method:.20} {:.200}.", uri.path())))
+}

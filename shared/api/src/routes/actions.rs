@@ -1,0 +1,185 @@
+use jiff::Timestamp;
+use serde_json::Value;
+use writ_domain::action::{Definition, Spec};
+use writ_domain::id::{ActionId, VersionId};
+use writ_domain::impact::ImpactDeclaration;
+use writ_engine::config::catalog::{Action, Sight, Version};
+
+use super::prelude::*;
+use crate::http::extract::include_archived;
+use crate::http::success::{Deleted, deleted};
+
+pub fn api() -> Router {
+    Router::new()
+        .routes(routes!(create_action, list_actions))
+        .routes(routes!(get_action, update_action, archive_action))
+        .routes(routes!(restore_action))
+        .routes(routes!(list_versions))
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct ActionView<'a> {
+    id: ActionId,
+    #[serde(flatten)]
+    definition: &'a Definition,
+    current_version_id: VersionId,
+    version: u32,
+    /// The names of the secrets that it uses.
+    secrets: &'a [String],
+    warnings: Vec<String>,
+    archived: bool,
+    created_at: Timestamp,
+    updated_at: Timestamp,
+}
+
+impl<'a> From<&'a Action> for ActionView<'a> {
+    fn from(action: &'a Action) -> Self {
+        Self {
+            id: action.id,
+            definition: &action.definition,
+            current_version_id: action.version_id,
+            version: action.version,
+            secrets: &action.secrets,
+            warnings: action.definition.warnings(),
+            archived: action.archived,
+            created_at: action.id.0.time(),
+            updated_at: action.updated_at,
+        }
+    }
+}
+
+/// What a key that can only invoke is shown.
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct ActionOutline<'a> {
+    id: ActionId,
+    name: &'a str,
+    description: Option<&'a str>,
+    input_schema: Option<&'a Value>,
+    impact: Option<&'a ImpactDeclaration>,
+    requires_approval: bool,
+    governed: bool,
+    enabled: bool,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(untagged)]
+enum SeenAction<'a> {
+    Whole(ActionView<'a>),
+    Outline(ActionOutline<'a>),
+}
+
+impl<'a> SeenAction<'a> {
+    fn new(action: &'a Action, sight: Sight) -> Self {
+        let Definition { name, description, enabled, spec, .. } = &action.definition;
+        match sight {
+            Sight::Whole => Self::Whole(action.into()),
+            Sight::Outline => Self::Outline(ActionOutline {
+                id: action.id,
+                name,
+                description: description.as_deref(),
+                input_schema: spec.input_schema.as_ref(),
+                impact: spec.impact.as_ref(),
+                requires_approval: spec.requires_approval,
+                governed: spec.is_governed(),
+                enabled: *enabled,
+            }),
+        }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct VersionView<'a> {
+    id: VersionId,
+    action_id: ActionId,
+    version: u32,
+    current: bool,
+    #[serde(flatten)]
+    spec: &'a Spec,
+    created_at: Timestamp,
+    created_by: &'a str,
+}
+
+/// Declares an action. Takes `actions:write`, and `secrets:read` if it uses a secret.
+#[utoipa::path(post, path = "/actions", request_body = Definition, responses((status = CREATED, body = Success<ActionView>)))]
+async fn create_action(State(engine): State<Engine>, Edit(caller, body): Edit) -> Result<Response> {
+    Ok(created(ActionView::from(&engine.create_action(&caller, body).await?)))
+}
+
+/// Lists the actions by name. Takes `actions:read`; `actions:invoke` shows outlines of those it may call.
+#[utoipa::path(get, path = "/actions", params(Cursor, ("includeArchived" = Option<bool>, Query)), responses((status = OK, body = Success<Vec<SeenAction>>)))]
+async fn list_actions(
+    State(engine): State<Engine>,
+    Auth(caller): Auth,
+    query: Query,
+) -> Result<Response> {
+    let (from, with_archived) =
+        query.read(|fields| (Cursor::read(fields), include_archived(fields)))?;
+    let catalog = engine.catalog(&caller, with_archived).await?;
+    Ok(from.list(catalog.iter().map(|action| SeenAction::new(action, catalog.sight))))
+}
+
+/// One action, by name or id.
+#[utoipa::path(get, path = "/actions/{ref}", responses((status = OK, body = Success<SeenAction>)))]
+async fn get_action(
+    State(engine): State<Engine>,
+    Auth(caller): Auth,
+    Segment(reference): Segment,
+) -> Result<Response> {
+    let (action, sight) = engine.action(&caller, &reference).await?;
+    Ok(ok(SeenAction::new(&action, sight)))
+}
+
+/// Changes the fields that are given; null removes one. Takes `actions:write`, and `actions:govern` to loosen.
+#[utoipa::path(patch, path = "/actions/{ref}", request_body = Object, responses((status = OK, body = Success<ActionView>)))]
+async fn update_action(
+    State(engine): State<Engine>,
+    Segment(reference): Segment,
+    Edit(caller, body): Edit,
+) -> Result<Response> {
+    Ok(ok(ActionView::from(&engine.update_action(&caller, &reference, body).await?)))
+}
+
+/// Archives an action. Its name stays taken. Takes `actions:write`, and `actions:govern` if it is gated.
+#[utoipa::path(delete, path = "/actions/{ref}", responses((status = OK, body = Success<Deleted>)))]
+async fn archive_action(
+    State(engine): State<Engine>,
+    Segment(reference): Segment,
+    Edit(caller, _): Edit,
+) -> Result<Response> {
+    Ok(deleted(engine.archive_action(&caller, &reference).await?))
+}
+
+/// Brings an archived action back. Takes `actions:write`.
+#[utoipa::path(post, path = "/actions/{ref}/restore", responses((status = OK, body = Success<ActionView>)))]
+async fn restore_action(
+    State(engine): State<Engine>,
+    Segment(reference): Segment,
+    Edit(caller, body): Edit,
+) -> Result<Response> {
+    <()>::from_value(body)?;
+    Ok(ok(ActionView::from(&engine.restore_action(&caller, &reference).await?)))
+}
+
+/// An action's versions, oldest first. Takes `actions:read`.
+#[utoipa::path(get, path = "/actions/{ref}/versions", params(Cursor), responses((status = OK, body = Success<Vec<VersionView>>)))]
+async fn list_versions(
+    State(engine): State<Engine>,
+    Auth(caller): Auth,
+    Segment(reference): Segment,
+    query: Query,
+) -> Result<Response> {
+    let (action, versions) = engine.versions(&caller, &reference).await?;
+    let views = versions.iter().map(|Version { id, version, spec, created_by, .. }| VersionView {
+        id: *id,
+        action_id: action.id,
+        version: *version,
+        current: *id == action.version_id,
+        spec,
+        created_at: id.0.time(),
+        created_by,
+    });
+    Ok(query.read(Cursor::read)?.list(views))
+}

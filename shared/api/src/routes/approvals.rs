@@ -1,0 +1,173 @@
+use jiff::Timestamp;
+use serde_json::Value;
+use writ_domain::approval::{
+    ApprovalKind, ApprovalStatus, Ballot, Choice, DecisionOrigin, NewApproval, Vote,
+};
+use writ_domain::id::{ApprovalId, InvocationId, VersionId};
+use writ_domain::impact::Impact;
+use writ_domain::invocation::Links;
+use writ_domain::policy::Decision;
+use writ_domain::request::ShownRequest;
+use writ_engine::PageRequest;
+use writ_engine::approvals::{ApprovalDetail, ApprovalFilter};
+
+use super::invocations::InvocationView;
+use super::prelude::*;
+use crate::http::success::page;
+
+pub fn api() -> Router {
+    Router::new()
+        .routes(routes!(request_approval, list_approvals))
+        .routes(routes!(get_approval))
+        .routes(routes!(approve))
+        .routes(routes!(deny))
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct ApprovalView<'a> {
+    id: ApprovalId,
+    kind: ApprovalKind,
+    status: ApprovalStatus,
+    title: &'a str,
+    description: Option<&'a str>,
+    payload: Option<Payload<'a>>,
+    invocation_id: Option<InvocationId>,
+    /// The principal that asked.
+    requested_by: &'a str,
+    end_user_id: Option<&'a str>,
+    decision: &'a Decision,
+    required_approvals: u8,
+    approved_count: usize,
+    votes: &'a [Vote],
+    decision_origin: Option<DecisionOrigin>,
+    #[serde(flatten)]
+    links: &'a Links,
+    created_at: Timestamp,
+    expires_at: Timestamp,
+    decided_at: Option<Timestamp>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(untagged)]
+enum Payload<'a> {
+    Call(BoundCall<'a>),
+    FreeForm(&'a Value),
+}
+
+/// What an approval of a parked call binds.
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct BoundCall<'a> {
+    action_name: &'a str,
+    action_version_id: VersionId,
+    input: &'a Value,
+    end_user_id: Option<&'a str>,
+    impact: &'a [Impact],
+    /// With its secret slots empty.
+    request: &'a ShownRequest,
+}
+
+impl<'a> From<&'a ApprovalDetail> for ApprovalView<'a> {
+    fn from(ApprovalDetail { approval, call }: &'a ApprovalDetail) -> Self {
+        let end_user_id = approval.requested_by.end_user.as_deref();
+        let bound = call.as_ref().map(|(call, request)| BoundCall {
+            action_name: &call.record.action.name,
+            action_version_id: call.record.action.version_id,
+            input: &call.input,
+            end_user_id,
+            impact: &call.record.impact,
+            request,
+        });
+        Self {
+            id: approval.id,
+            kind: approval.kind,
+            status: approval.status,
+            title: &approval.title,
+            description: approval.description.as_deref(),
+            payload: bound.map(Payload::Call).or(approval.payload.as_ref().map(Payload::FreeForm)),
+            invocation_id: approval.invocation_id(),
+            requested_by: &approval.requested_by.principal,
+            end_user_id,
+            decision: &approval.decision,
+            required_approvals: approval.decision.required_approvals,
+            approved_count: approval.approvers().len(),
+            votes: &approval.votes,
+            decision_origin: approval.decided.map(|(_, origin)| origin),
+            links: &approval.links,
+            created_at: approval.id.0.time(),
+            expires_at: approval.expires_at,
+            decided_at: approval.decided.map(|(at, _)| at),
+        }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+struct Voted<'a> {
+    approval: ApprovalView<'a>,
+    /// Null for a free-form request.
+    invocation: Option<InvocationView<'a>>,
+}
+
+fn voted(detail: &ApprovalDetail) -> Response {
+    ok(Voted {
+        approval: detail.into(),
+        invocation: detail.call.as_ref().map(|(call, _)| call.into()),
+    })
+}
+
+/// Asks people to decide something that is no action. Takes `approvals:write`.
+#[utoipa::path(post, path = "/approvals", request_body = NewApproval, responses((status = CREATED, body = Success<ApprovalView>)))]
+async fn request_approval(
+    State(engine): State<Engine>,
+    Edit(caller, body): Edit,
+) -> Result<Response> {
+    Ok(created(ApprovalView::from(&engine.request_approval(&caller, body).await?)))
+}
+
+/// Lists approvals, newest first. Takes `approvals:read`.
+#[utoipa::path(
+    get, path = "/approvals",
+    params(PageRequest, ("status" = inline(Option<ApprovalStatus>), Query), ("decisionOrigin" = inline(Option<DecisionOrigin>), Query)),
+    responses((status = OK, body = Success<Vec<ApprovalView>>))
+)]
+async fn list_approvals(
+    State(engine): State<Engine>,
+    Auth(caller): Auth,
+    query: Query,
+) -> Result<Response> {
+    let (filter, wanted) =
+        query.read(|fields| (ApprovalFilter::read(fields), PageRequest::read(fields)))?;
+    Ok(page(&engine.approvals(&caller, &filter, &wanted).await?, ApprovalView::from))
+}
+
+/// One approval; with `waitSeconds`, as soon as it is decided. Another principal's takes `approvals:read`.
+#[utoipa::path(get, path = "/approvals/{id}", params(("waitSeconds" = Option<u32>, Query)), responses((status = OK, body = Success<ApprovalView>)))]
+async fn get_approval(
+    State(engine): State<Engine>,
+    Auth(caller): Auth,
+    Segment(id): Segment,
+    query: Query,
+) -> Result<Response> {
+    Ok(ok(ApprovalView::from(&engine.approval(&caller, &id, query.wait()?).await?)))
+}
+
+/// Votes for. The last vote that is needed queues the call. Takes `approvals:decide`, and is never for the caller.
+#[utoipa::path(post, path = "/approvals/{id}/approve", request_body = Ballot, responses((status = OK, body = Success<Voted>)))]
+async fn approve(
+    State(engine): State<Engine>,
+    Segment(id): Segment,
+    Edit(caller, body): Edit,
+) -> Result<Response> {
+    Ok(voted(&engine.vote(&caller, &id, Choice::Approve, body).await?))
+}
+
+/// Ends the approval; its call is never sent. Takes `approvals:decide`, and is never for the caller.
+#[utoipa::path(post, path = "/approvals/{id}/deny", request_body = Ballot, responses((status = OK, body = Success<Voted>)))]
+async fn deny(
+    State(engine): State<Engine>,
+    Segment(id): Segment,
+    Edit(caller, body): Edit,
+) -> Result<Response> {
+    Ok(voted(&engine.vote(&caller, &id, Choice::Deny, body).await?))
+}

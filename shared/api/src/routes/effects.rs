@@ -1,0 +1,104 @@
+use writ_domain::invocation::{Attempt, Evidence, Note, Outcome, Resolution, Stage};
+use writ_engine::calls::{Call, CallFilter};
+use writ_engine::{Error, PageRequest};
+
+use super::invocations::InvocationView;
+use super::prelude::*;
+use crate::http::success::page;
+
+pub fn api() -> Router {
+    Router::new()
+        .routes(routes!(list_effects))
+        .routes(routes!(get_effect))
+        .routes(routes!(reconcile_effect))
+        .routes(routes!(resolve_effect))
+        .routes(routes!(add_note))
+}
+
+/// A governed invocation with all that is known of what it did.
+#[derive(Serialize, ToSchema)]
+pub struct EffectView<'a> {
+    #[serde(flatten)]
+    invocation: InvocationView<'a>,
+    outcome: Outcome,
+    stage: Stage,
+    attempts: &'a [Attempt],
+    evidence: &'a [Evidence],
+}
+
+impl<'a> From<&'a Call> for EffectView<'a> {
+    fn from(call: &'a Call) -> Self {
+        let record = &call.record;
+        let (outcome, stage) = (record.state.outcome(), record.state.stage());
+        Self {
+            invocation: call.into(),
+            outcome,
+            stage,
+            attempts: &record.attempts,
+            evidence: &record.evidence,
+        }
+    }
+}
+
+/// The governed calls, newest first. Takes `actions:read`.
+#[utoipa::path(get, path = "/actions/effects", params(CallFilter, PageRequest), responses((status = OK, body = Success<Vec<EffectView>>)))]
+async fn list_effects(
+    State(engine): State<Engine>,
+    Auth(caller): Auth,
+    query: Query,
+) -> Result<Response> {
+    let (filter, wanted) = query.calls()?;
+    Ok(page(
+        &engine.calls(&caller, &CallFilter { governed_only: true, ..filter }, &wanted).await?,
+        EffectView::from,
+    ))
+}
+
+/// One governed call. Another principal's takes `actions:read`.
+#[utoipa::path(get, path = "/actions/effects/{id}", params(("waitSeconds" = Option<u32>, Query)), responses((status = OK, body = Success<EffectView>)))]
+async fn get_effect(
+    State(engine): State<Engine>,
+    Auth(caller): Auth,
+    Segment(id): Segment,
+    query: Query,
+) -> Result<Response> {
+    let call = engine.call(&caller, &id, query.wait()?).await?;
+    if !call.record.governed {
+        return Err(Error::NotFound(format!(
+            "{id} is not governed, so it has no effect. Read it as an invocation."
+        ))
+        .into());
+    }
+    Ok(ok(EffectView::from(&call)))
+}
+
+/// Reads the call back from the provider now. Takes `actions:resolve`, or is for the caller.
+#[utoipa::path(post, path = "/actions/effects/{id}/reconcile", responses((status = OK, body = Success<EffectView>)))]
+async fn reconcile_effect(
+    State(engine): State<Engine>,
+    Segment(id): Segment,
+    Edit(caller, body): Edit,
+) -> Result<Response> {
+    <()>::from_value(body)?;
+    Ok(ok(EffectView::from(&engine.reconcile(&caller, &id).await?)))
+}
+
+/// Settles an `unknown` call on a person's word. Takes `actions:resolve`, and is never for the caller.
+#[utoipa::path(post, path = "/actions/effects/{id}/resolve", request_body = Resolution, responses((status = OK, body = Success<EffectView>)))]
+async fn resolve_effect(
+    State(engine): State<Engine>,
+    Segment(id): Segment,
+    Edit(caller, body): Edit,
+) -> Result<Response> {
+    Ok(ok(EffectView::from(&engine.resolve(&caller, &id, body).await?)))
+}
+
+/// Adds a note to the call's evidence. Takes `actions:resolve`, and is never for the caller.
+#[utoipa::path(post, path = "/actions/effects/{id}/notes", request_body = Note, responses((status = OK, body = Success<EffectView>)))]
+async fn add_note(
+    State(engine): State<Engine>,
+    Segment(id): Segment,
+    Edit(caller, body): Edit,
+) -> Result<Response> {
+    Ok(ok(EffectView::from(&engine.add_note(&caller, &id, body).await?)))
+}

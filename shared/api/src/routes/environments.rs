@@ -1,0 +1,49 @@
+use writ_engine::auth::Root;
+use writ_engine::config::environments::{Environment, HaltRequest, NewEnvironment};
+
+use super::prelude::*;
+
+pub fn api() -> Router {
+    Router::new()
+        .routes(routes!(create_environment, list_environments))
+        .routes(routes!(own_environment))
+        .routes(routes!(halt))
+        .routes(routes!(resume))
+}
+
+/// Makes an environment. Takes the root key.
+#[utoipa::path(post, path = "/environments", request_body = NewEnvironment, responses((status = CREATED, body = Success<Environment>)))]
+async fn create_environment(
+    State(engine): State<Engine>,
+    Edit(root, body): Edit<Root>,
+) -> Result<Response> {
+    Ok(created(engine.create_environment(&root, body).await?))
+}
+
+/// Lists the environments. Takes the root key.
+#[utoipa::path(get, path = "/environments", params(Cursor), responses((status = OK, body = Success<Vec<Environment>>)))]
+async fn list_environments(
+    State(engine): State<Engine>,
+    Auth(root): Auth<Root>,
+    query: Query,
+) -> Result<Response> {
+    Ok(query.read(Cursor::read)?.list(engine.environments(&root).await?))
+}
+
+/// The key's own environment, and whether it is halted.
+#[utoipa::path(get, path = "/environment", responses((status = OK, body = Success<Environment>)))]
+async fn own_environment(Auth(caller): Auth) -> Response {
+    ok(Environment::from(&*caller.revision))
+}
+
+/// Stops every call and every approving vote. Takes `environments:halt`.
+#[utoipa::path(post, path = "/environment/halt", request_body = HaltRequest, responses((status = OK, body = Success<Environment>)))]
+async fn halt(State(engine): State<Engine>, Edit(caller, body): Edit) -> Result<Response> {
+    Ok(ok(engine.halt(&caller, body).await?))
+}
+
+/// Ends a halt, and sends the approved calls that waited. Takes `environments:halt`.
+#[utoipa::path(post, path = "/environment/resume", request_body = HaltRequest, responses((status = OK, body = Success<Environment>)))]
+async fn resume(State(engine): State<Engine>, Edit(caller, body): Edit) -> Result<Response> {
+    Ok(ok(engine.resume(&caller, body).await?))
+}

@@ -1,0 +1,157 @@
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde_json::Value;
+use serde_json::value::RawValue;
+use writ_domain::id::{ActionId, ApprovalId, InvocationId, VersionId};
+use writ_domain::impact::Impact;
+use writ_domain::invocation::{Grade, Links, ReadBackStatus, RejectionReason, Resolution, Status};
+use writ_domain::policy::Decision;
+use writ_domain::reply::Reply;
+use writ_engine::PageRequest;
+use writ_engine::calls::{Call, CallFilter};
+
+use super::prelude::*;
+use crate::http::success::page;
+
+pub fn api() -> Router {
+    Router::new()
+        .routes(routes!(list_invocations))
+        .routes(routes!(list_invocations_of))
+        .routes(routes!(get_invocation))
+        .routes(routes!(resolve_invocation))
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct InvocationView<'a> {
+    id: InvocationId,
+    action_id: ActionId,
+    action_name: &'a str,
+    action_version_id: VersionId,
+    principal: &'a str,
+    end_user_id: Option<&'a str>,
+    input: &'a Value,
+    status: Status,
+    /// Null for an action that is not governed.
+    grade: Option<Grade>,
+    pending_approval: bool,
+    approval_id: Option<ApprovalId>,
+    /// The invocation's id again, if it is governed.
+    effect_id: Option<InvocationId>,
+    response_status: Option<u16>,
+    response_headers: Option<&'a BTreeMap<String, String>>,
+    /// The reply as text.
+    body: Option<&'a str>,
+    /// `base64` when the reply is not text.
+    body_encoding: Option<&'static str>,
+    /// The reply parsed, if it is JSON and whole.
+    #[schema(value_type = Value)]
+    output: Option<Box<RawValue>>,
+    truncated: bool,
+    error: Option<&'a str>,
+    rejection_reason: Option<RejectionReason>,
+    read_back: Option<ReadBackStatus>,
+    impact: &'a [Impact],
+    decision: &'a Decision,
+    approvers: &'a [String],
+    /// Whether this is an earlier call that the request repeated.
+    replayed: bool,
+    /// A compact JWS, once a governed call has an outcome.
+    receipt: Option<&'a str>,
+    #[serde(flatten)]
+    links: &'a Links,
+    duration_ms: Option<u64>,
+    created_at: Timestamp,
+    completed_at: Option<Timestamp>,
+}
+
+impl<'a> From<&'a Call> for InvocationView<'a> {
+    fn from(call: &'a Call) -> Self {
+        let (record, reply) = (&call.record, call.reply.as_ref());
+        let status = record.state.status();
+        Self {
+            id: record.id,
+            action_id: record.action.id,
+            action_name: &record.action.name,
+            action_version_id: record.action.version_id,
+            principal: &record.caller.principal,
+            end_user_id: record.caller.end_user.as_deref(),
+            input: &call.input,
+            status,
+            grade: record.grade(),
+            pending_approval: status == Status::PendingApproval,
+            approval_id: record.approval_id(),
+            effect_id: record.governed.then_some(record.id),
+            response_status: reply.map(|reply| reply.status),
+            response_headers: reply.map(|reply| &reply.headers),
+            body: reply.map(|reply| reply.body.as_str()),
+            body_encoding: reply.and_then(|reply| reply.base64.then_some("base64")),
+            output: reply.and_then(Reply::output),
+            truncated: reply.is_some_and(|reply| reply.truncated),
+            error: record.state.error(),
+            rejection_reason: record.state.rejection_reason(),
+            read_back: record.read_back.as_ref().map(|plan| plan.status),
+            impact: &record.impact,
+            decision: &record.decision,
+            approvers: &record.approvers,
+            replayed: call.replayed,
+            receipt: record.receipt.as_deref(),
+            links: &record.links,
+            duration_ms: record.attempts.last().and_then(|attempt| attempt.duration_ms),
+            created_at: record.created_at(),
+            completed_at: record.completed_at,
+        }
+    }
+}
+
+impl Query {
+    pub(super) fn calls(self) -> Result<(CallFilter, PageRequest)> {
+        self.read(|fields| (CallFilter::read(fields), PageRequest::read(fields)))
+    }
+}
+
+/// The log of calls, newest first. Takes `actions:read`.
+#[utoipa::path(get, path = "/actions/invocations", params(CallFilter, PageRequest), responses((status = OK, body = Success<Vec<InvocationView>>)))]
+async fn list_invocations(
+    State(engine): State<Engine>,
+    Auth(caller): Auth,
+    query: Query,
+) -> Result<Response> {
+    let (filter, wanted) = query.calls()?;
+    Ok(page(&engine.calls(&caller, &filter, &wanted).await?, InvocationView::from))
+}
+
+/// One action's calls, newest first. Takes `actions:read`.
+#[utoipa::path(get, path = "/actions/{ref}/invocations", params(CallFilter, PageRequest), responses((status = OK, body = Success<Vec<InvocationView>>)))]
+async fn list_invocations_of(
+    State(engine): State<Engine>,
+    Auth(caller): Auth,
+    Segment(action): Segment,
+    query: Query,
+) -> Result<Response> {
+    let (filter, wanted) = query.calls()?;
+    let filter = CallFilter { action: Some(action), ..filter };
+    Ok(page(&engine.calls(&caller, &filter, &wanted).await?, InvocationView::from))
+}
+
+/// One call; with `waitSeconds`, as soon as it has an outcome. Another principal's takes `actions:read`.
+#[utoipa::path(get, path = "/actions/invocations/{id}", params(("waitSeconds" = Option<u32>, Query)), responses((status = OK, body = Success<InvocationView>)))]
+async fn get_invocation(
+    State(engine): State<Engine>,
+    Auth(caller): Auth,
+    Segment(id): Segment,
+    query: Query,
+) -> Result<Response> {
+    Ok(ok(InvocationView::from(&engine.call(&caller, &id, query.wait()?).await?)))
+}
+
+/// Settles an `unknown` call on a person's word. Takes `actions:resolve`, and is never for the caller.
+#[utoipa::path(post, path = "/actions/invocations/{id}/resolve", request_body = Resolution, responses((status = OK, body = Success<InvocationView>)))]
+async fn resolve_invocation(
+    State(engine): State<Engine>,
+    Segment(id): Segment,
+    Edit(caller, body): Edit,
+) -> Result<Response> {
+    Ok(ok(InvocationView::from(&engine.resolve(&caller, &id, body).await?)))
+}

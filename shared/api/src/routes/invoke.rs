@@ -1,0 +1,47 @@
+use axum::body::Body;
+use axum::http::{HeaderMap, StatusCode};
+use writ_domain::access::Scope;
+use writ_domain::invocation::{InvokeRequest, Status};
+use writ_engine::calls::{Call, Invoke};
+
+use super::invocations::InvocationView;
+use super::prelude::*;
+use crate::http::body;
+use crate::http::extract::idempotency_key;
+use crate::http::success::with_status;
+
+pub fn api() -> Router {
+    Router::new().routes(routes!(invoke))
+}
+
+/// Calls an action. What became of an accepted call is in its `status` and `grade`. Takes `actions:invoke`.
+#[utoipa::path(
+    post, path = "/actions/{ref}/invoke", request_body = InvokeRequest,
+    params(("Idempotency-Key" = Option<String>, Header), ("Writ-End-User" = Option<String>, Header)),
+    responses((status = OK, body = Success<InvocationView>), (status = ACCEPTED, body = Success<InvocationView>, description = "Parked for approval"))
+)]
+async fn invoke(
+    State(engine): State<Engine>,
+    Auth(caller): Auth,
+    Segment(action): Segment,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Response> {
+    caller.require(Scope::ACTIONS_INVOKE)?;
+    let request = InvokeRequest::from_value(body::json(body).await?)?;
+    let invoke = Invoke {
+        action,
+        request,
+        idempotency_key: idempotency_key(&headers)?,
+        guard_repeats: false,
+    };
+    Ok(accepted(&engine.invoke(caller, invoke).await?))
+}
+
+pub fn accepted(call: &Call) -> Response {
+    let parked = call.record.state.status() == Status::PendingApproval;
+    with_status(
+        if parked { StatusCode::ACCEPTED } else { StatusCode::OK },
+        InvocationView::from(call),
+    )
+}

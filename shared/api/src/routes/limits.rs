@@ -1,0 +1,69 @@
+use writ_domain::limit::{LimitChange, NewLimit};
+use writ_engine::calls::{Bucket, Usage};
+
+use super::prelude::*;
+use crate::http::extract::include_archived;
+
+pub fn api() -> Router {
+    Router::new().routes(routes!(create_limit, list_limits)).routes(routes!(
+        get_limit,
+        update_limit,
+        archive_limit
+    ))
+}
+
+#[derive(Serialize, ToSchema)]
+struct ArchivedLimit {
+    #[serde(flatten)]
+    limit: Usage,
+    deleted: bool,
+}
+
+/// Makes a limit. It counts the calls claimed from now on. Takes `impact-limits:write`.
+#[utoipa::path(post, path = "/impact-limits", request_body = NewLimit, responses((status = CREATED, body = Success<Usage>)))]
+async fn create_limit(State(engine): State<Engine>, Edit(caller, body): Edit) -> Result<Response> {
+    Ok(created(engine.create_limit(&caller, body).await?))
+}
+
+/// Lists the limits and how full each is. Takes `impact-limits:read`.
+#[utoipa::path(get, path = "/impact-limits", params(Cursor, Bucket, ("includeArchived" = Option<bool>, Query)), responses((status = OK, body = Success<Vec<Usage>>)))]
+async fn list_limits(
+    State(engine): State<Engine>,
+    Auth(caller): Auth,
+    query: Query,
+) -> Result<Response> {
+    let (from, with_archived, bucket) = query
+        .read(|fields| (Cursor::read(fields), include_archived(fields), Bucket::read(fields)))?;
+    Ok(from.list(engine.limits(&caller, with_archived, &bucket).await?))
+}
+
+/// One limit, by id or name. Takes `impact-limits:read`.
+#[utoipa::path(get, path = "/impact-limits/{id}", params(Bucket), responses((status = OK, body = Success<Usage>)))]
+async fn get_limit(
+    State(engine): State<Engine>,
+    Auth(caller): Auth,
+    Segment(id): Segment,
+    query: Query,
+) -> Result<Response> {
+    Ok(ok(engine.limit(&caller, &id, &query.read(Bucket::read)?).await?))
+}
+
+/// Changes a limit's name or amount. Takes `impact-limits:write`.
+#[utoipa::path(patch, path = "/impact-limits/{id}", request_body = LimitChange, responses((status = OK, body = Success<Usage>)))]
+async fn update_limit(
+    State(engine): State<Engine>,
+    Segment(id): Segment,
+    Edit(caller, body): Edit,
+) -> Result<Response> {
+    Ok(ok(engine.update_limit(&caller, &id, body).await?))
+}
+
+/// Archives a limit, so that it applies to no later call. Takes `impact-limits:write`.
+#[utoipa::path(delete, path = "/impact-limits/{id}", responses((status = OK, body = Success<ArchivedLimit>)))]
+async fn archive_limit(
+    State(engine): State<Engine>,
+    Segment(id): Segment,
+    Edit(caller, _): Edit,
+) -> Result<Response> {
+    Ok(ok(ArchivedLimit { limit: engine.archive_limit(&caller, &id).await?, deleted: true }))
+}

@@ -1,0 +1,71 @@
+use axum::body::Bytes;
+use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, ETAG, IF_NONE_MATCH};
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::IntoResponse;
+use serde_json::value::RawValue;
+use writ_domain::action::ManifestEntry;
+use writ_domain::digest::Digest;
+use writ_domain::json;
+use writ_engine::auth::Identity;
+use writ_engine::config::manifest::Manifest;
+
+use super::prelude::*;
+use crate::http::extract::identify;
+
+pub fn api() -> Router {
+    Router::new().routes(routes!(manifest))
+}
+
+#[derive(Serialize, ToSchema)]
+struct ManifestView {
+    revision: u64,
+    #[schema(value_type = Vec<ManifestEntry>)]
+    actions: Vec<Box<RawValue>>,
+}
+
+struct Written {
+    body: Bytes,
+    etag: String,
+}
+
+impl Written {
+    fn of(manifest: &Manifest, from: Cursor) -> Self {
+        let (actions, pagination) = from.cut(manifest.entries());
+        let view = ManifestView { revision: manifest.revision.head.revision, actions };
+        let body = Bytes::from(json::to_text(&Success::new(view, pagination)));
+        Self { etag: format!("\"{}\"", Digest::of(&body)), body }
+    }
+}
+
+/// Every live, enabled action with its metadata. Without a key, the public ones.
+#[utoipa::path(get, path = "/manifest", params(Cursor), responses((status = OK, body = Success<ManifestView>), (status = NOT_MODIFIED)))]
+async fn manifest(
+    State(engine): State<Engine>,
+    headers: HeaderMap,
+    query: Query,
+) -> Result<Response> {
+    let caller = identify(&engine, &headers).await?.map(Identity::caller).transpose()?;
+    let (manifest, from) = (engine.manifest(caller.as_ref()).await?, query.read(Cursor::read)?);
+    let write = async { Ok(Written::of(&manifest, from)) };
+    // Only first pages are kept, since callers choose the cursor.
+    let written = match from.cursor {
+        0 => {
+            manifest
+                .revision
+                .derived(if manifest.public_only { "public" } else { "whole" }, write)
+                .await?
+        }
+        _ => write.await?.into(),
+    };
+    let known = headers
+        .get_all(IF_NONE_MATCH)
+        .iter()
+        .flat_map(|value| value.to_str())
+        .any(|tags| tags.contains(&written.etag));
+    let caching = [(ETAG, written.etag.as_str()), (CACHE_CONTROL, "private, no-cache")];
+    Ok(if known {
+        (StatusCode::NOT_MODIFIED, caching).into_response()
+    } else {
+        (caching, [(CONTENT_TYPE, "application/json")], written.body.clone()).into_response()
+    })
+}

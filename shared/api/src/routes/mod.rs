@@ -1,0 +1,33 @@
+//! One module for each resource. A route is declared once, on its handler.
+
+pub mod actions;
+pub mod approvals;
+pub mod audit;
+pub mod effects;
+pub mod environments;
+pub mod invocations;
+pub mod invoke;
+pub mod keys;
+pub mod limits;
+pub mod manifest;
+pub mod policies;
+pub mod previews;
+pub mod secrets;
+pub mod status;
+
+/// What nearly every module of routes uses.
+mod prelude {
+    pub use axum::extract::State;
+    pub use axum::response::Response;
+    pub use serde::Serialize;
+    pub use utoipa::ToSchema;
+    pub use utoipa_axum::routes;
+    pub use writ_domain::fields::Read;
+    pub use writ_engine::Engine;
+
+    pub use crate::http::extract::{Auth, Edit, Query, Segment};
+    pub use crate::http::failure::Result;
+    pub use crate::http::success::{Cursor, Success, created, ok};
+
+    pub type Router = utoipa_axum::router::OpenApiRouter<Engine>;
+}

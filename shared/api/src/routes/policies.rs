@@ -1,0 +1,115 @@
+use writ_domain::policy::{Decision, Evaluation, Policy, PolicyWrite};
+use writ_domain::rule::{self, from_text};
+use writ_engine::Error;
+
+use super::prelude::*;
+use crate::http::success::{Deleted, Pagination, deleted, paginated};
+
+pub fn api() -> Router {
+    Router::new()
+        .routes(routes!(create_policy, list_policies))
+        .routes(routes!(get_policy, update_policy, delete_policy))
+        .routes(routes!(list_policy_versions))
+        .routes(routes!(get_policy_version))
+        .routes(routes!(evaluate_policies))
+}
+
+/// Makes a policy. Takes `policies:write`.
+#[utoipa::path(post, path = "/approval-policies", request_body = PolicyWrite, responses((status = CREATED, body = Success<Policy>)))]
+async fn create_policy(State(engine): State<Engine>, Edit(caller, body): Edit) -> Result<Response> {
+    Ok(created(engine.create_policy(&caller, body).await?))
+}
+
+/// Lists the policies in the order in which they are tried. Takes `policies:read`.
+#[utoipa::path(get, path = "/approval-policies", params(Cursor, ("actionName" = Option<String>, Query)), responses((status = OK, body = Success<Vec<Policy>>)))]
+async fn list_policies(
+    State(engine): State<Engine>,
+    Auth(caller): Auth,
+    query: Query,
+) -> Result<Response> {
+    let (from, action) = query.read(|fields| {
+        (Cursor::read(fields), fields.optional("actionName", rule::text(1..=100)))
+    })?;
+    Ok(from.list(engine.policies(&caller, action.as_deref()).await?))
+}
+
+/// One policy, by id or name. Takes `policies:read`.
+#[utoipa::path(get, path = "/approval-policies/{id}", responses((status = OK, body = Success<Policy>)))]
+async fn get_policy(
+    State(engine): State<Engine>,
+    Auth(caller): Auth,
+    Segment(id): Segment,
+) -> Result<Response> {
+    Ok(ok(engine.policy(&caller, &id).await?))
+}
+
+/// Changes the fields that are given; null clears a matcher. Takes `policies:write`.
+#[utoipa::path(patch, path = "/approval-policies/{id}", request_body = Object, responses((status = OK, body = Success<Policy>)))]
+async fn update_policy(
+    State(engine): State<Engine>,
+    Segment(id): Segment,
+    Edit(caller, body): Edit,
+) -> Result<Response> {
+    Ok(ok(engine.update_policy(&caller, &id, body).await?))
+}
+
+/// Deletes a policy. Its versions stay. Takes `policies:write`.
+#[utoipa::path(delete, path = "/approval-policies/{id}", responses((status = OK, body = Success<Deleted>)))]
+async fn delete_policy(
+    State(engine): State<Engine>,
+    Segment(id): Segment,
+    Edit(caller, _): Edit,
+) -> Result<Response> {
+    Ok(deleted(engine.delete_policy(&caller, &id).await?))
+}
+
+/// A policy's versions, newest first. Takes `policies:read`.
+#[utoipa::path(
+    get, path = "/approval-policies/{id}/versions",
+    params(("limit" = Option<u8>, Query), ("cursor" = Option<String>, Query), ("before" = Option<u32>, Query, description = "Only versions below this")),
+    responses((status = OK, body = Success<Vec<Policy>>))
+)]
+async fn list_policy_versions(
+    State(engine): State<Engine>,
+    Auth(caller): Auth,
+    Segment(id): Segment,
+    query: Query,
+) -> Result<Response> {
+    let (limit, before) = query.read(|fields| {
+        let [before, cursor] = ["before", "cursor"]
+            .map(|name| fields.optional(name, from_text(rule::integer(1..=u32::MAX))));
+        (
+            fields.optional("limit", from_text(rule::integer(1..=100))).unwrap_or(100),
+            before.or(cursor),
+        )
+    })?;
+    let mut versions = engine.policy_versions(&caller, &id).await?;
+    versions.retain(|policy| before.is_none_or(|before| policy.version < before));
+    versions.truncate(limit);
+    let next = versions.last().map(|oldest| oldest.version).filter(|version| *version > 1);
+    Ok(paginated(versions, Some(Pagination::before(limit, next))))
+}
+
+/// One version of a policy, even a deleted one. Takes `policies:read`.
+#[utoipa::path(get, path = "/approval-policies/{id}/versions/{number}", responses((status = OK, body = Success<Policy>)))]
+async fn get_policy_version(
+    State(engine): State<Engine>,
+    Auth(caller): Auth,
+    Segment((id, number)): Segment<(String, u32)>,
+) -> Result<Response> {
+    let found = engine
+        .policy_versions(&caller, &id)
+        .await?
+        .into_iter()
+        .find(|policy| policy.version == number);
+    Ok(ok(found.ok_or_else(|| Error::not_found("policy version", &number.to_string()))?))
+}
+
+/// What the policies would decide. Nothing is stored or sent. Takes `policies:read`.
+#[utoipa::path(post, path = "/approval-policies/evaluate", request_body = Evaluation, responses((status = OK, body = Success<Decision>)))]
+async fn evaluate_policies(
+    State(engine): State<Engine>,
+    Edit(caller, body): Edit,
+) -> Result<Response> {
+    Ok(ok(engine.evaluate(&caller, body).await?))
+}
