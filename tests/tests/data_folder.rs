@@ -53,13 +53,13 @@ mod local {
     #[tokio::test]
     async fn the_log_stays_bounded_under_writes_that_never_pause() {
         let (store, data) = store();
-        for round in 0..600 {
+        for round in 0..250 {
             let body = (round % 10).to_string().repeat(LONGEST_BODY);
             let writes = vec![Write::Put(put(&Key::new("blob#", "a"), &body, Always))];
             store.commit(&Commit { stamp: Stamp(round), writes, durable: false }).await.unwrap();
         }
         let log = fs::metadata(data.path().join("writ.db-wal")).unwrap().len();
-        assert!(log < 110 << 20, "{log} bytes");
+        assert!(log < 40 << 20, "{log} bytes");
     }
 
     #[tokio::test(flavor = "multi_thread")]

@@ -10,10 +10,11 @@ use std::thread::{self, JoinHandle};
 
 use rusqlite::{Connection, Result};
 
-/// The length of the log, in pages, at which moving begins.
-const START_AT: i64 = 8192;
+/// The length of the log, in pages, at which moving begins. Syncing more at once would hold up the
+/// writer's own syncs for longer.
+const START_AT: i64 = 1024;
 /// The length at which the writer waits for a disk that is not keeping up.
-const WAIT_AT: i64 = 3 * START_AT;
+const WAIT_AT: i64 = 8 * START_AT;
 /// Few enough pages for the writer to move between two groups.
 const FEW: i64 = 128;
 const MOST_PASSES: usize = 6;
