@@ -46,6 +46,10 @@ impl DataFolder {
         &self.path
     }
 
+    pub fn has_database(&self) -> bool {
+        self.path.join(crate::store::DATABASE).exists()
+    }
+
     /// Writes a private file that a crash leaves either whole or as it was.
     pub fn write(&self, name: &str, contents: &[u8]) -> Result<(), Error> {
         let path = self.path.join(name);

@@ -1,0 +1,46 @@
+//! What the demo prints. Each command is one line that works by itself.
+
+use super::Keys;
+
+pub fn tour(origin: &str, shop: &str, keys: &Keys, waiting: Option<&str>) -> String {
+    let Keys { agent, approver, operator } = keys;
+    let get = |key, path: &str| {
+        format!("curl -s {origin}/api/v1/{path} -H 'Authorization: Bearer {key}'")
+    };
+    let post = |key, path: &str, body: &str| {
+        format!("{} -H 'Content-Type: application/json' -d '{body}'", get(key, path))
+    };
+    let invoke = |action, input| {
+        post(agent, &format!("actions/{action}/invoke"), &format!(r#"{{"input":{input}}}"#))
+    };
+    let approve = waiting.map(|id| post(approver, &format!("approvals/{id}/approve"), "{}"));
+    let steps = [
+        ("Read an order", Some(invoke("get-order", r#"{"order":"1001"}"#))),
+        (
+            "Change its address. Writ reads the change back, grades it and signs a receipt",
+            Some(invoke("change-address", r#"{"order":"1001","address":"2 Hill Rd"}"#)),
+        ),
+        ("See the refund that is waiting for a person", Some(get(approver, "approvals"))),
+        ("Approve it, and Writ sends it", approve),
+        ("See what became of the refunds", Some(get(operator, "actions/refund-order/invocations"))),
+        ("See what is left of the $1,000 a day for refunds", Some(get(operator, "impact-limits"))),
+        (
+            "Ask for a refund of $900. A policy denies it",
+            Some(invoke("refund-order", r#"{"order":"1003","amount":90000}"#)),
+        ),
+    ];
+    let steps = steps.into_iter().filter_map(|(what, how)| Some(format!("\n# {what}\n{}\n", how?)));
+    format!(
+        "
+
+A demo shop is at {shop}. Its key is in Writ's vault, where no agent can read it.
+
+  agent key     {agent}
+  approver key  {approver}
+  operator key  {operator}
+
+Paste these into another terminal:
+{}",
+        steps.collect::<String>()
+    )
+}

@@ -1,0 +1,51 @@
+//! The log, on standard error: text for a terminal, and a JSON object a line for anything else.
+
+use std::io::{IsTerminal, stderr};
+
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::field::MakeExt;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::fmt::{self, format};
+use tracing_subscriber::prelude::*;
+use tracing_subscriber::util::TryInitError;
+
+use super::Options;
+use super::metrics::{self, Counting};
+
+pub fn install(options: &Options) -> Result<(), TryInitError> {
+    let usual =
+        Targets::new().with_default(LevelFilter::WARN).with_target("writ", LevelFilter::INFO);
+    let logged =
+        options.log.clone().unwrap_or(usual).with_target(metrics::TARGET, LevelFilter::OFF);
+    // A log on a full disk must not bring the server down by complaining about it.
+    let lines = fmt::layer().with_writer(stderr).log_internal_errors(false);
+    let lines = if stderr().is_terminal() {
+        let fields = format::debug_fn(|line, field, value| match field.name() {
+            "message" => line.write_str(&escaped(&format!("{value:?}"))),
+            name => write!(line, "{name}={}", escaped(&format!("{value:?}"))),
+        });
+        lines.fmt_fields(fields.delimited(" ")).boxed()
+    } else {
+        lines.json().flatten_event(true).boxed()
+    };
+    let counted = Targets::new().with_target(metrics::TARGET, LevelFilter::TRACE);
+    let counting = options.metrics_listen.map(|_| Counting.with_filter(counted));
+    tracing_subscriber::registry().with(lines.with_filter(logged)).with(counting).try_init()
+}
+
+/// Users' text can neither start a line of its own nor drive the terminal.
+fn escaped(text: &str) -> String {
+    let escape = |character: char| match character {
+        '"' | '\'' | '\\' => character.to_string(),
+        _ => character.escape_debug().to_string(),
+    };
+    text.chars().map(escape).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn line_breaks_and_terminal_codes_are_written_as_text() {
+        assert_eq!(super::escaped("é \"a\"\n\u{1b}[2J\u{202e}"), r#"é "a"\n\u{1b}[2J\u{202e}"#);
+    }
+}

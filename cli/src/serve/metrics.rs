@@ -1,0 +1,105 @@
+//! Prometheus metrics: the engine's metric events, summed, and the store's own figures.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use axum::Router;
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::routing::get;
+use heck::ToSnakeCase;
+use parking_lot::Mutex;
+use prometheus_client::encoding::text::encode;
+use prometheus_client::metrics::counter::{ConstCounter, Counter};
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::ConstGauge;
+use prometheus_client::registry::Registry;
+use tracing::field::{Field, Visit};
+use tracing::{Event, Subscriber};
+use tracing_subscriber::layer::{Context, Layer};
+use writ_local::{Figures, SqliteStore};
+
+pub const TARGET: &str = "writ::metric";
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+type ByStatus = Family<Vec<(&'static str, String)>, Counter>;
+
+// Like the tracing subscriber that feeds them, these belong to the process.
+static COUNTED: Mutex<BTreeMap<String, ByStatus>> = Mutex::new(BTreeMap::new());
+static LATEST: Mutex<BTreeMap<String, i64>> = Mutex::new(BTreeMap::new());
+
+/// Adds each event's `value` to the counter that its `metric` and `status` name. A time is not
+/// added up: its latest value stands.
+pub struct Counting;
+
+impl<S: Subscriber> Layer<S> for Counting {
+    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
+        let mut sample = Sample::default();
+        event.record(&mut sample);
+        let Sample { metric, status, value } = sample;
+        if metric.ends_with("Seconds") {
+            LATEST.lock().insert(metric, value.cast_signed());
+        } else {
+            let labels = status.into_iter().map(|status| ("status", status)).collect();
+            COUNTED.lock().entry(metric).or_default().get_or_create(&labels).inc_by(value);
+        }
+    }
+}
+
+#[derive(Default)]
+struct Sample {
+    metric: String,
+    status: Option<String>,
+    value: u64,
+}
+
+impl Visit for Sample {
+    fn record_str(&mut self, field: &Field, text: &str) {
+        match field.name() {
+            "metric" => self.metric = text.into(),
+            "status" => self.status = Some(text.into()),
+            "value" => self.value = text.parse().unwrap_or_default(),
+            _ => {}
+        }
+    }
+
+    fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
+        self.record_str(field, &format!("{value:?}"));
+    }
+}
+
+pub fn router(store: Arc<SqliteStore>) -> Router {
+    let scrape = move || async move {
+        let mut text = String::new();
+        let encoded = encode(&mut text, &registry(store.figures()));
+        encoded
+            .map(|()| ([(CONTENT_TYPE, OPEN_METRICS)], text))
+            .or(Err(StatusCode::INTERNAL_SERVER_ERROR))
+    };
+    Router::new().route("/metrics", get(scrape))
+}
+
+fn registry(Figures { commits, transactions, failures, pruned }: &Figures) -> Registry {
+    let mut registry = Registry::with_prefix("writ");
+    for (name, counters) in COUNTED.lock().iter() {
+        registry.register(
+            name.to_snake_case(),
+            "Counted since the server started",
+            counters.clone(),
+        );
+    }
+    for (name, value) in LATEST.lock().iter() {
+        registry.register(name.to_snake_case(), "As last measured", ConstGauge::new(*value));
+    }
+    for (name, help, count) in [
+        ("store_commits", "Commits asked of the store", commits),
+        ("store_transactions", "Transactions, each of all the work that was waiting", transactions),
+        ("store_failures", "Transactions that the disk or SQLite refused", failures),
+        ("store_pruned", "Expired items removed", pruned),
+    ] {
+        registry.register(name, help, ConstCounter::new(count.load(Relaxed)));
+    }
+    registry
+}

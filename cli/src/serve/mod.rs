@@ -1,0 +1,41 @@
+//! `writ serve`: every router and worker of the gateway in one process, on a data folder.
+
+mod connection;
+mod demo;
+mod listener;
+mod log;
+mod metrics;
+mod options;
+mod server;
+mod workers;
+
+use std::sync::Arc;
+
+use miette::{IntoDiagnostic, bail};
+use tokio::signal::unix::{SignalKind, signal};
+use writ_engine::ports::SystemClock;
+
+pub(crate) use self::options::DEFAULT_DATA;
+pub use self::options::Options;
+pub use self::server::Server;
+
+/// Serves until SIGTERM or Ctrl-C, then finishes the calls in flight.
+pub(crate) async fn run(mut options: Options) -> miette::Result<()> {
+    log::install(&options).into_diagnostic()?;
+    let vault_key = std::env::var_os("WRIT_VAULT_KEY");
+    options.vault_key = vault_key.map(|key| key.to_string_lossy().as_ref().into());
+    let mut terminate = signal(SignalKind::terminate()).into_diagnostic()?;
+    let mut interrupt = signal(SignalKind::interrupt()).into_diagnostic()?;
+    let mut told_to_stop = async || {
+        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+    };
+
+    let server = Server::start(options, Arc::new(SystemClock)).await?;
+    anstream::println!("{}", server.greeting());
+    told_to_stop().await;
+    tracing::info!("finishing the calls in flight; a second signal stops at once");
+    tokio::select! {
+        () = server.stop() => Ok(()),
+        () = told_to_stop() => bail!("stopped at once: calls in flight will be marked unknown"),
+    }
+}

@@ -1,0 +1,114 @@
+use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::builder::BoolishValueParser;
+use clap::value_parser;
+use secrecy::SecretString;
+use tracing_subscriber::filter::Targets;
+use url::Url;
+use writ_domain::address::EgressRule;
+use writ_engine::Settings;
+
+pub const DEFAULT_DATA: &str = "writ-data";
+const DEMO_DATA: &str = "writ-demo";
+const ADAPTERS: [&str; 3] = ["stripe", "github", "resend"];
+
+#[derive(Clone, Debug, clap::Args)]
+#[command(after_help = "WRIT_VAULT_KEY, if set, is used in place of the file DIR/vault.key.")]
+pub struct Options {
+    /// The folder for the database and keys [default: writ-data, or writ-demo with --demo]
+    #[arg(long, env = "WRIT_DATA", value_name = "DIR")]
+    pub data: Option<PathBuf>,
+
+    /// The address to serve on. Port 0 takes any free port
+    #[arg(long, env = "WRIT_LISTEN", value_name = "HOST:PORT", value_parser = address)]
+    #[arg(default_value_t = Options::default().listen)]
+    pub listen: SocketAddr,
+
+    /// A private destination that actions may reach, also with credentials over plain http
+    #[arg(long, env = "WRIT_ALLOW_EGRESS", value_name = "HOST:PORT|CIDR", value_delimiter = ',')]
+    pub allow_egress: Vec<EgressRule>,
+
+    /// Replace an adapter's origin, for tests: stripe=URL, github=URL or resend=URL
+    #[arg(long, env = "WRIT_PROVIDER_URL", value_name = "NAME=URL", value_delimiter = ',')]
+    #[arg(value_parser = provider_url)]
+    pub provider_url: Vec<(String, Url)>,
+
+    /// The address at which people reach this server, for links and OAuth [default: --listen]
+    #[arg(long, env = "WRIT_PUBLIC_URL", value_name = "URL", value_parser = web_url)]
+    pub public_url: Option<Url>,
+
+    /// How long finished calls and their idempotency keys are kept
+    #[arg(long, env = "WRIT_RETENTION_DAYS", value_name = "DAYS")]
+    #[arg(default_value_t = Options::default().retention_days)]
+    #[arg(value_parser = value_parser!(u32).range(1..=36_500))]
+    pub retention_days: u32,
+
+    /// Serve Prometheus metrics at /metrics on this address
+    #[arg(long, env = "WRIT_METRICS_LISTEN", value_name = "HOST:PORT", value_parser = address)]
+    pub metrics_listen: Option<SocketAddr>,
+
+    /// What to log: a level, or TARGET=LEVEL pairs [default: warn,writ=info]
+    #[arg(long, env = "WRIT_LOG", value_name = "FILTER")]
+    pub log: Option<Targets>,
+
+    /// Also run a small shop API, declare actions for it and print commands to try
+    #[arg(long, env = "WRIT_DEMO", value_parser = BoolishValueParser::new())]
+    pub demo: bool,
+
+    /// Not a flag, as other users can read a process's arguments.
+    #[arg(skip)]
+    pub vault_key: Option<SecretString>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            data: None,
+            listen: (Ipv4Addr::LOCALHOST, 8750).into(),
+            allow_egress: Vec::new(),
+            provider_url: Vec::new(),
+            public_url: None,
+            retention_days: 90,
+            metrics_listen: None,
+            log: None,
+            demo: false,
+            vault_key: None,
+        }
+    }
+}
+
+impl Options {
+    pub(super) fn data(&self) -> &Path {
+        self.data.as_deref().unwrap_or(Path::new(if self.demo { DEMO_DATA } else { DEFAULT_DATA }))
+    }
+
+    pub(super) fn settings(&self, served_at: &Url) -> Settings {
+        Settings {
+            egress: self.allow_egress.iter().cloned().collect(),
+            public_url: Some(self.public_url.as_ref().unwrap_or(served_at).clone()),
+            provider_urls: self.provider_url.iter().cloned().collect(),
+            retention: Duration::from_hours(24 * u64::from(self.retention_days)),
+            streams: true,
+        }
+    }
+}
+
+/// Of a name's addresses, IPv4 is the one that every client tries.
+fn address(text: &str) -> Result<SocketAddr, String> {
+    let found = text.to_socket_addrs().ok().and_then(|all| all.min_by_key(SocketAddr::is_ipv6));
+    found.ok_or_else(|| "expected HOST:PORT, such as 127.0.0.1:8750 or 0.0.0.0:8750".into())
+}
+
+fn web_url(text: &str) -> Result<Url, String> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or_else(|| "expected a URL that starts with https:// or http://".into())
+}
+
+fn provider_url(text: &str) -> Result<(String, Url), String> {
+    match text.trim().split_once('=') {
+        Some((name, url)) if ADAPTERS.contains(&name) => Ok((name.into(), web_url(url)?)),
+        _ => Err(format!("expected NAME=URL, where NAME is one of {}", ADAPTERS.join(", "))),
+    }
+}
