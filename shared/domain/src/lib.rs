@@ -14,6 +14,7 @@ pub mod fault;
 pub mod fields;
 pub mod id;
 pub mod impact;
+pub mod import;
 pub mod invocation;
 pub mod json;
 pub mod limit;

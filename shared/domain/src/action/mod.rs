@@ -13,6 +13,7 @@ mod spec;
 mod warnings;
 
 pub use self::check::Check;
+pub(crate) use self::definition::is_reserved;
 pub use self::definition::{Definition, Vet};
 pub use self::govern::governed_changes;
 pub use self::manifest::{ManifestEntry, tool_name};

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 pub(crate) use self::shape::{can_supply, warnings};
 pub use self::shape::{input_from_text, is_safe_property_name};
-pub(crate) use self::subset::read;
+pub(crate) use self::subset::{can_run, read};
 use crate::fault::Faults;
 use crate::rule::refuse;
 

@@ -23,6 +23,8 @@ pub(super) enum Node {
     Literal(Value),
     /// One placeholder alone, which keeps its value's type.
     Typed(Source, Style),
+    /// `{{input.a ?? input.b}}`: the second stands in when the first is absent.
+    Either(Box<[Node; 2]>),
     Text(Template),
     List(Vec<Node>),
     Object(Vec<(String, Node)>),
@@ -80,6 +82,9 @@ impl Node {
             Value::Object(members) => Self::Object(
                 members.iter().map(|(name, item)| (name.clone(), inner(name, item))).collect(),
             ),
+            Value::String(text) if let Some(choices) = alternatives(text) => Self::Either(
+                Box::new(choices.map(|one| Self::parse(parser, field, &one.into(), is_form))),
+            ),
             Value::String(text) => {
                 let encoding = if is_form { Encoding::Form } else { Encoding::JsonString };
                 let template = parser.template(field, text, encoding, is_form);
@@ -93,7 +98,15 @@ impl Node {
     }
 
     pub(super) fn is_absent(&self, render: &Render) -> bool {
-        matches!(self, Self::Typed(Source::Input(path), _) if path.get(render.values.input).is_none())
+        match self {
+            Self::Typed(Source::Input(path), _) => path.get(render.values.input).is_none(),
+            Self::Either(choices) => choices.iter().all(|choice| choice.is_absent(render)),
+            _ => false,
+        }
+    }
+
+    pub(super) fn choose<'a>([first, second]: &'a [Self; 2], render: &Render) -> &'a Self {
+        if first.is_absent(render) { second } else { first }
     }
 
     fn write_json(&self, render: &mut Render) {
@@ -112,6 +125,7 @@ impl Node {
                 render.value(source, &value, *style, Encoding::JsonString);
                 render.push("\"");
             }
+            Self::Either(choices) => Self::choose(choices, render).write_json(render),
             Self::Text(template) => {
                 render.push("\"");
                 render.template(template);
@@ -129,6 +143,15 @@ impl Node {
             }
         }
     }
+}
+
+/// The two placeholders that `{{input.a ?? input.b}}` stands for.
+fn alternatives(text: &str) -> Option<[String; 2]> {
+    let (first, second) = text.strip_prefix("{{")?.strip_suffix("}}")?.split_once("??")?;
+    let is_input =
+        |name: &str| name.trim().starts_with("input.") && !name.contains(['{', '}', '?']);
+    (is_input(first) && is_input(second))
+        .then(|| [first, second].map(|name| ["{{", name, "}}"].concat()))
 }
 
 fn write_all<'a>(

@@ -29,6 +29,7 @@ impl Form<'_, '_> {
             Node::WholeInput => self.value(self.render.values.input),
             Node::Literal(value) => self.value(value),
             Node::Typed(source, style) => self.typed(source, *style),
+            Node::Either(choices) => self.node(Node::choose(choices, self.render)),
             Node::Text(template) => {
                 self.begin_pair();
                 self.render.template(template);

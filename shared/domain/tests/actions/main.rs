@@ -3,6 +3,7 @@
 #![expect(clippy::unwrap_used, reason = "a test's set-up fails by panicking")]
 
 mod definitions;
+mod import;
 mod metadata;
 mod outcomes;
 mod properties;

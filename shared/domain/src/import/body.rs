@@ -1,0 +1,141 @@
+//! Turns a request body into inputs and a template.
+
+use serde_json::{Map, Value};
+
+use super::inputs::{Inputs, list_style, placeholder};
+use super::lower::{LONGEST_DESCRIPTION, Lowering, summarise};
+use super::openapi::{Operation, essence, json_content, members, params};
+use super::parameters::Parameters;
+use super::shape::{Shape, Types};
+
+const FORM: &str = "application/x-www-form-urlencoded";
+/// The input that holds a body which has no named fields.
+const WHOLE: &str = "body";
+
+pub(super) struct Body<'a> {
+    /// `None` for plain JSON, which is the default.
+    pub content_type: Option<&'a str>,
+    /// For a form, how each field is written.
+    encodings: Option<&'a Value>,
+    shape: Shape,
+    is_required: bool,
+}
+
+/// A body field that every call sends from one input, and so a read-back can compare.
+pub(super) struct Field {
+    pub name: String,
+    pub input: String,
+    pub types: Types,
+    pub is_required: bool,
+}
+
+impl<'a> Body<'a> {
+    /// `Err` is the reason to skip the operation.
+    pub fn find(
+        lowering: &Lowering<'a>,
+        operation: &Operation<'a>,
+    ) -> Result<Option<Self>, String> {
+        let body = lowering.api.resolve(&operation.fields["requestBody"])?;
+        let content = &body["content"];
+        let offered: Vec<_> = members(content).map(|(media, _)| media).collect();
+        if offered.is_empty() {
+            return Ok(None);
+        }
+        if operation.method == "get" {
+            return Err("it is a GET with a body, which Writ does not send".to_owned());
+        }
+        let form = members(content).find(|(media, _)| essence(media) == FORM);
+        let json =
+            json_content(content).filter(|(media, _)| !media.contains('*') || form.is_none());
+        let (media, entry) = json.or(form).ok_or_else(|| {
+            format!(
+                "its body is {:.200}; Writ sends JSON and URL-encoded forms",
+                offered.join(" or ")
+            )
+        })?;
+        let mut shape = lowering.shape(&entry["schema"], 1);
+        let is_file = shape.types == Types::STRING && shape.hints.contains("Format: binary.");
+        if is_file || (json.is_none() && !shape.types.meets(Types::OBJECT)) {
+            return Err(format!(
+                "its {media:.100} body is raw text or a file, which Writ does not send"
+            ));
+        }
+        shape.description =
+            shape.description.or_else(|| summarise(&body["description"], LONGEST_DESCRIPTION));
+        Ok(Some(Self {
+            content_type: Some(media)
+                .filter(|media| *media != "application/json" && !media.contains(['*', '{', '<'])),
+            encodings: json.is_none().then(|| &entry["encoding"]),
+            shape,
+            is_required: body["required"] == true,
+        }))
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.shape.properties.keys().chain(&self.shape.required).map(String::as_str)
+    }
+
+    pub fn into_template(
+        mut self,
+        operation: &Operation,
+        parameters: &Parameters,
+        inputs: &mut Inputs,
+    ) -> (Value, Vec<Field>) {
+        let takes_others = self.shape.others.as_ref().map(|others| others.types != Types::NONE);
+        if !self.shape.is_object()
+            || (self.shape.properties.is_empty() && takes_others != Some(false))
+        {
+            let input = inputs.add(WHOLE, WHOLE, self.shape, self.is_required);
+            return (placeholder(&input, "").into(), Vec::new());
+        }
+        self.shape.losses.iter().for_each(|loss| inputs.losses.add(loss, "the body"));
+        if takes_others == Some(true) {
+            inputs.losses.add("fields that the document does not name cannot be sent", "the body");
+        }
+        let (mut template, mut fields) = (Map::new(), Vec::new());
+        for (name, mut shape, is_required) in self.shape.take_properties() {
+            let style = self.encodings.map_or("", |all| form_style(&all[&name], &mut shape));
+            let types = shape.types;
+            let twin = parameters
+                .in_path
+                .get(name.as_str())
+                .filter(|_| shape.is_scalar() && is_same_thing(&name, operation));
+            let value = if let Some((in_path, _)) = twin {
+                shape.hints.insert(format!("Left out, it is the same as {in_path}."));
+                let input = inputs.add(&name, WHOLE, shape, false);
+                placeholder(&format!("{input} ?? input.{in_path}"), "")
+            } else {
+                let input = inputs.add(&name, WHOLE, shape, is_required);
+                let value = placeholder(&input, style);
+                fields.push(Field { name: name.clone(), input, types, is_required });
+                value
+            };
+            template.insert(name, value.into());
+        }
+        (template.into(), fields)
+    }
+}
+
+/// Whether a body field named like a path parameter means the resource that the path names.
+/// In `POST /folders/{id}/files` it does not: the body's `id` is the file's.
+fn is_same_thing(name: &str, operation: &Operation) -> bool {
+    params(operation.path).last() == Some(name)
+        && (operation.method != "post" || operation.path.ends_with('}'))
+}
+
+fn form_style(encoding: &Value, shape: &mut Shape) -> &'static str {
+    let is_nested = shape.is_object() || shape.has_nested_items();
+    if encoding["style"] == "deepObject" {
+        return "";
+    }
+    if is_nested {
+        shape.losses.insert(
+            "sent with brackets, as in a[b]=1, though the document does not ask for deepObject",
+        );
+    }
+    if is_nested || shape.types.meets(Types::OBJECT) || !shape.types.meets(Types::ARRAY) {
+        ""
+    } else {
+        list_style(encoding)
+    }
+}

@@ -1,0 +1,97 @@
+//! An operation's parameters and body fields, side by side as one action's inputs.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::{Map, Value};
+
+use super::losses::Losses;
+use super::names::simplify;
+use super::shape::Shape;
+use crate::path;
+use crate::schema::is_safe_property_name;
+
+/// MCP adds this argument to every write tool.
+const TAKEN_BY_MCP: &str = "_idempotencyKey";
+
+pub(super) struct Inputs {
+    /// Names that some parameter or field has by right, so that no renamed one takes them.
+    claimed: HashSet<String>,
+    /// How many inputs have been renamed to each stem.
+    stems: HashMap<String, usize>,
+    properties: Map<String, Value>,
+    required: Vec<String>,
+    pub losses: Losses,
+}
+
+impl Inputs {
+    pub fn new<'n>(own_names: impl Iterator<Item = &'n str>) -> Self {
+        Self {
+            claimed: own_names.map(str::to_owned).collect(),
+            stems: HashMap::new(),
+            properties: Map::new(),
+            required: Vec::new(),
+            losses: Losses::default(),
+        }
+    }
+
+    /// Adds an input and returns its name. `place` is `path`, `query`, `header` or `body`.
+    pub fn add(&mut self, own_name: &str, place: &str, shape: Shape, is_required: bool) -> String {
+        let is_safe =
+            is_safe_property_name(own_name) && path::is_name(own_name) && own_name != TAKEN_BY_MCP;
+        let name = match (is_safe, self.properties.contains_key(own_name)) {
+            (true, false) => own_name.to_owned(),
+            (true, true) => self.rename(own_name, place, &format!("{place}_{own_name}")),
+            (false, _) => self.rename(own_name, place, &simplify(own_name)),
+        };
+        self.properties.insert(name.clone(), shape.into_schema(&name, &mut self.losses));
+        self.required.extend(is_required.then(|| name.clone()));
+        name
+    }
+
+    fn rename(&mut self, own_name: &str, place: &str, wanted: &str) -> String {
+        let stem = if wanted.is_empty() { place.to_owned() } else { format!("{wanted:.56}") };
+        let count = self.stems.entry(stem.clone()).or_default();
+        loop {
+            *count += 1;
+            let name = if *count == 1 { stem.clone() } else { format!("{stem}_{count}") };
+            if !self.claimed.contains(&name)
+                && !self.properties.contains_key(&name)
+                && name != TAKEN_BY_MCP
+            {
+                self.losses
+                    .add("renamed", &format!("{own_name} in the {place} is the input {name}"));
+                return name;
+            }
+        }
+    }
+
+    /// The input schema and the warnings. The schema is closed, since other input would not be sent.
+    pub fn finish(mut self) -> (Value, Vec<String>) {
+        for (name, property) in &self.properties {
+            if property.get("description").is_none() {
+                self.losses.add("no description, so a model has to guess", name);
+            }
+        }
+        let required = (!self.required.is_empty()).then(|| ("required", self.required.into()));
+        let head = [("type", Value::from("object")), ("properties", self.properties.into())];
+        let schema =
+            head.into_iter().chain(required).chain([("additionalProperties", false.into())]);
+        (schema.collect(), self.losses.into_warnings())
+    }
+}
+
+/// `style` is empty, or such as `:csv`.
+pub(super) fn placeholder(input: &str, style: &str) -> String {
+    ["{{input.", input, style, "}}"].concat()
+}
+
+/// How a list is written, by the `style` and `explode` of a query parameter or form field.
+pub(super) fn list_style(rules: &Value) -> &'static str {
+    let style = rules["style"].as_str().unwrap_or("form");
+    match style {
+        _ if rules["explode"].as_bool().unwrap_or(style == "form") => ":repeat",
+        "spaceDelimited" => ":spaces",
+        "pipeDelimited" => ":pipes",
+        _ => ":csv",
+    }
+}

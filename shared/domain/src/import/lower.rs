@@ -1,0 +1,289 @@
+//! Reads an OpenAPI schema as a [`Shape`], as deeply as there is room for.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+use indexmap::IndexSet;
+use jsonschema::PatternCache;
+use serde_json::{Number, Value};
+
+use super::losses::Losses;
+use super::openapi::{OpenApi, items, members, scalar_text};
+use super::shape::{BOUNDS, Shape, Types};
+use crate::{json, schema, sizes};
+
+/// The levels of nesting that are tried in turn, until a schema fits its room.
+const DEPTHS: [usize; 7] = [12, 6, 4, 3, 2, 1, 0];
+/// Bounds the stack, which references and unions deepen without nesting the input.
+const MOST_STEPS_DOWN: usize = 64;
+pub(super) const LONGEST_DESCRIPTION: usize = 500;
+const LONGEST_ENUM: usize = 1000;
+/// Work is counted in bytes copied, and this many for each schema visited.
+const VISIT: usize = 16;
+
+macro_rules! unenforced {
+    ($($keyword:literal),*) => { [$(($keyword, concat!("`", $keyword, "` is not enforced"))),*] };
+}
+
+/// Keywords that limit a value and have no counterpart in the subset.
+const UNENFORCED: [(&str, &str); 17] = unenforced!(
+    "format",
+    "multipleOf",
+    "uniqueItems",
+    "minProperties",
+    "maxProperties",
+    "not",
+    "if",
+    "contains",
+    "prefixItems",
+    "patternProperties",
+    "propertyNames",
+    "dependentRequired",
+    "dependentSchemas",
+    "unevaluatedProperties",
+    "unevaluatedItems",
+    "contentEncoding",
+    "$dynamicRef"
+);
+const HINTS: [(&str, &str); 3] =
+    [("format", "Format"), ("contentEncoding", "Encoding"), ("default", "Default")];
+
+pub(super) struct Lowering<'a> {
+    pub api: &'a OpenApi<'a>,
+    /// The bytes that one operation's schemas may take.
+    room: usize,
+    runnable: RefCell<HashMap<&'a str, bool>>,
+}
+
+impl<'a> Lowering<'a> {
+    pub fn new(api: &'a OpenApi<'a>, room: usize) -> Self {
+        Self { api, room: room.min(sizes::DEFINITION * 3 / 4), runnable: RefCell::default() }
+    }
+
+    /// The fullest shape that fits `1 / sharers` of the operation's room.
+    pub fn shape(&self, schema: &'a Value, sharers: usize) -> Shape {
+        let room = self.room / sharers;
+        let fits = |shape: &Shape| {
+            json::size(&shape.clone().into_schema("", &mut Losses::default())) <= room
+        };
+        let attempt = |depth: &usize| self.attempt(schema, *depth, 4 * room).filter(fits);
+        DEPTHS.iter().find_map(attempt).unwrap_or_else(|| cut(Types::ANY, TOO_LARGE))
+    }
+
+    /// Only the names and types of an object's properties.
+    pub fn outline(&self, schema: &'a Value) -> Shape {
+        self.attempt(schema, 1, 4 * self.room).unwrap_or_default()
+    }
+
+    fn attempt(&self, schema: &'a Value, depth: usize, work: usize) -> Option<Shape> {
+        Walk { lowering: self, work, above: Vec::new() }.lower(schema, depth)
+    }
+}
+
+const TOO_LARGE: &str = "the schema is too large to keep whole, so the contents are not checked";
+
+fn cut(types: Types, loss: &'static str) -> Shape {
+    Shape { types, cut: true, losses: [loss].into(), ..Shape::default() }
+}
+
+/// One attempt. Every step gives `None` once the work runs out.
+struct Walk<'l, 'a> {
+    lowering: &'l Lowering<'a>,
+    work: usize,
+    above: Vec<&'a Value>,
+}
+
+impl<'a> Walk<'_, 'a> {
+    fn spend(&mut self, work: usize) -> Option<()> {
+        self.work = self.work.checked_sub(work)?;
+        Some(())
+    }
+
+    fn lower(&mut self, schema: &'a Value, depth: usize) -> Option<Shape> {
+        self.spend(VISIT)?;
+        if schema == false {
+            return Some(Shape { types: Types::NONE, ..Shape::default() });
+        }
+        if self.above.iter().any(|outer| std::ptr::eq(*outer, schema)) {
+            return Some(cut(
+                stated_types(schema),
+                "a recursive $ref is not followed, so the contents are not checked",
+            ));
+        }
+        if self.above.len() >= MOST_STEPS_DOWN {
+            return Some(cut(stated_types(schema), TOO_LARGE));
+        }
+        self.above.push(schema);
+        let mut shape = self.own_rules(schema)?;
+        self.contents(schema, depth, &mut shape)?;
+        let mut shape = self.composed(schema, depth, shape)?;
+        self.above.pop();
+        if schema["nullable"] == true {
+            shape.types = shape.types | Types::NULL;
+            shape.options.iter_mut().for_each(|options| options.extend([Value::Null]));
+        }
+        Some(shape)
+    }
+
+    fn composed(&mut self, schema: &'a Value, depth: usize, mut shape: Shape) -> Option<Shape> {
+        if let Some(reference) = schema["$ref"].as_str() {
+            shape = shape.and(match self.lowering.api.target(reference) {
+                Some(target) => self.lower(target, depth)?,
+                None => cut(Types::ANY, "a $ref points outside the document, so any value passes"),
+            });
+        }
+        for part in items(&schema["allOf"]) {
+            shape = shape.and(self.lower(part, depth)?);
+        }
+        for keyword in ["oneOf", "anyOf"] {
+            let mut choices = Vec::new();
+            for choice in items(&schema[keyword]) {
+                choices.push(labelled(choice, self.lower(choice, depth)?));
+            }
+            if let Some(union) = choices.into_iter().reduce(Shape::or) {
+                shape = shape.and(union);
+            }
+        }
+        Some(shape)
+    }
+
+    fn own_rules(&mut self, schema: &'a Value) -> Option<Shape> {
+        let mut shape = Shape {
+            types: stated_types(schema),
+            bounds: bounds(schema),
+            description: summarise(&schema["description"], LONGEST_DESCRIPTION),
+            read_only: schema["readOnly"] == true,
+            ..Shape::default()
+        };
+        let is_stated = |keyword: &str| {
+            schema
+                .get(keyword)
+                .is_some_and(|value| value != false || keyword.starts_with("unevaluated"))
+        };
+        shape.losses.extend(
+            UNENFORCED.iter().filter(|(keyword, _)| is_stated(keyword)).map(|(_, loss)| loss),
+        );
+        // A default is the provider's. Were Writ to apply it, a PATCH would reset fields left out.
+        let hints = HINTS
+            .iter()
+            .filter_map(|(keyword, label)| Some((label, scalar_text(&schema[keyword])?)));
+        shape.hints.extend(
+            hints
+                .filter(|(_, text)| !text.is_empty())
+                .map(|(label, text)| format!("{label}: {text:.100}.")),
+        );
+        let listed = schema
+            .get("const")
+            .map(std::slice::from_ref)
+            .or(schema["enum"].as_array().map(Vec::as_slice));
+        if listed.is_some_and(|listed| listed.len() > LONGEST_ENUM) {
+            shape.losses.insert("an `enum` of more than 1,000 values is not enforced");
+        } else if let Some(listed) = listed.filter(|listed| !listed.is_empty()) {
+            self.spend(json::size(&listed))?;
+            let options: IndexSet<_> =
+                listed.iter().map(|option| retyped(option, shape.types)).collect();
+            let types = options.iter().fold(Types::NONE, |types, option| types | Types::of(option));
+            shape.types = if types.meets(shape.types) { types & shape.types } else { types };
+            shape.options = Some(options);
+        }
+        if let Some(pattern) = schema["pattern"].as_str() {
+            self.spend(pattern.len())?;
+            let mut known = self.lowering.runnable.borrow_mut();
+            if *known
+                .entry(pattern)
+                .or_insert_with(|| schema::can_run(pattern, &PatternCache::new()))
+            {
+                shape.pattern = Some(pattern.to_owned());
+            } else {
+                shape.losses.insert("a `pattern` that cannot run in linear time is not enforced");
+                shape.hints.insert(format!("Pattern: {pattern:.200}"));
+            }
+        }
+        self.spend(shape.description.as_ref().map_or(0, String::len))?;
+        Some(shape)
+    }
+
+    fn contents(&mut self, schema: &'a Value, depth: usize, shape: &mut Shape) -> Option<()> {
+        // Beside these keywords, `items` and `additionalProperties` cover only what is left over.
+        let unless =
+            |keyword, sibling| schema.get(keyword).filter(|_| schema.get(sibling).is_none());
+        let (each, others) =
+            (unless("items", "prefixItems"), unless("additionalProperties", "patternProperties"));
+        let Some(depth) = depth.checked_sub(1) else {
+            if each.or(others).or(schema.get("properties")).is_some() {
+                *shape = std::mem::take(shape).and(cut(Types::ANY, TOO_LARGE));
+            }
+            return Some(());
+        };
+        for (inner, place) in [(each, &mut shape.items), (others, &mut shape.others)] {
+            if let Some(inner) = inner {
+                *place = Some(Box::new(self.lower(inner, depth)?));
+            }
+        }
+        for (name, property) in members(&schema["properties"]) {
+            self.spend(name.len())?;
+            shape.properties.insert(name.to_owned(), self.lower(property, depth)?);
+        }
+        for name in items(&schema["required"]).filter_map(scalar_text) {
+            self.spend(name.len() + 1)?;
+            shape.required.insert(name);
+        }
+        Some(())
+    }
+}
+
+/// A union of constants is an enum with labels, and one label must not describe it all.
+fn labelled(choice: &Value, mut shape: Shape) -> Shape {
+    let Some(constant) = choice.get("const") else { return shape };
+    let description = shape.description.take();
+    let label =
+        choice["title"].as_str().or(description.as_deref()).filter(|label| constant != label);
+    shape.labels.extend(
+        label.map(|label| (constant.clone(), format!("{:.60}", label.trim_end_matches('.')))),
+    );
+    shape
+}
+
+fn stated_types(schema: &Value) -> Types {
+    // YAML reads an unquoted `null` in a list of types as no name at all.
+    let one = |name: &Value| name.as_str().map_or(Types::NULL, Types::named);
+    match &schema["type"] {
+        Value::String(name) => Types::named(name),
+        names => items(names).map(one).reduce(|a, b| a | b).unwrap_or_default(),
+    }
+}
+
+fn bounds(schema: &Value) -> [Option<Number>; BOUNDS.len()] {
+    let mut bounds = BOUNDS.map(|(keyword, types)| {
+        let number = retyped(schema.get(keyword)?, Types::NUMBER);
+        let is_count = json::whole_number(&number).is_some_and(|count| count >= 0);
+        number.as_number().filter(|_| types == Types::NUMBER || is_count).cloned()
+    });
+    // OpenAPI 3.0 writes an exclusive bound as a flag beside the inclusive one.
+    for (inclusive, exclusive) in [(0, 2), (1, 3)] {
+        if schema[BOUNDS[exclusive].0] == true {
+            bounds.swap(inclusive, exclusive);
+        }
+    }
+    bounds
+}
+
+/// YAML leaves `1.10` and `2024` unquoted whether text or numbers are meant; the type decides.
+fn retyped(value: &Value, types: Types) -> Value {
+    let converted = match value {
+        _ if types.meets(Types::of(value)) => None,
+        _ if types.meets(Types::STRING) => scalar_text(value).map(Value::from),
+        Value::String(text) => text.trim_start_matches('+').parse::<Number>().ok().map(Value::from),
+        _ => None,
+    };
+    converted.unwrap_or_else(|| value.clone())
+}
+
+/// A description cut to `longest` characters; `None` if there is none.
+pub(super) fn summarise(description: &Value, longest: usize) -> Option<String> {
+    let text = description.as_str().map(str::trim).filter(|text| !text.is_empty())?;
+    Some(match text.chars().nth(longest) {
+        Some(_) => text.chars().take(longest - 1).chain(['…']).collect(),
+        None => text.to_owned(),
+    })
+}

@@ -1,0 +1,39 @@
+//! Action names that are distinct, and that depend neither on the document's order nor on `only`.
+
+use std::collections::HashMap;
+
+use super::openapi::Operation;
+use crate::action::is_reserved;
+use crate::digest::Digest;
+
+const LONGEST: usize = 100;
+const HASH_LENGTH: usize = 8;
+
+/// One name for each operation. Those that would share a name each get a hash of their route.
+pub(super) fn assign(operations: &[Operation]) -> Vec<String> {
+    let wanted: Vec<_> = operations.iter().map(plain_name).collect();
+    let mut claims: HashMap<&str, usize> = HashMap::new();
+    wanted.iter().for_each(|name| *claims.entry(name).or_default() += 1);
+    let settle = |(name, operation): (&String, &Operation)| {
+        if claims[name.as_str()] == 1 && name.len() <= LONGEST {
+            return name.clone();
+        }
+        let kept = LONGEST - HASH_LENGTH - 1;
+        format!("{name:.kept$}_{:.HASH_LENGTH$}", Digest::of(operation.route()).as_str())
+    };
+    wanted.iter().zip(operations).map(settle).collect()
+}
+
+fn plain_name(operation: &Operation) -> String {
+    let from_id = operation.id().map(simplify).filter(|name| !name.is_empty());
+    let name =
+        from_id.unwrap_or_else(|| simplify(&format!("{} {}", operation.method, operation.path)));
+    // A hash may yet be added after an underscore, which would make `act` reserved too.
+    if is_reserved(&name) || is_reserved(&format!("{name}_")) { format!("op_{name}") } else { name }
+}
+
+/// Joins the runs of letters, digits, `_` and `-` with underscores.
+pub(super) fn simplify(text: &str) -> String {
+    let runs = text.split(|c: char| !(c.is_ascii_alphanumeric() || c == '_' || c == '-'));
+    runs.filter(|run| !run.is_empty()).collect::<Vec<_>>().join("_")
+}

@@ -1,0 +1,112 @@
+//! Builds one operation's definition.
+
+use indexmap::IndexMap;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::body::Body;
+use super::inputs::Inputs;
+use super::lower::{Lowering, summarise};
+use super::openapi::{Operation, params};
+use super::parameters::Parameters;
+use super::{Imported, Options, proposal};
+use crate::action::{Definition, Method};
+use crate::impact::{Bound, ImpactDeclaration, RESOURCE_MUTATIONS};
+use crate::{json, rule};
+
+/// A definition as an operator would write it, so that it meets the same checks.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Draft {
+    name: String,
+    description: String,
+    method: Method,
+    url_template: String,
+    headers: IndexMap<String, String>,
+    body_template: Option<Value>,
+    input_schema: Value,
+    requires_approval: bool,
+    impact: Option<ImpactDeclaration>,
+}
+
+/// `Err` is the reason to skip the operation.
+pub(super) fn import<'a>(
+    lowering: &Lowering<'a>,
+    operation: &Operation<'a>,
+    name: String,
+    base: &str,
+    options: &Options,
+) -> Result<Imported, String> {
+    let method: Method = rule::choice(operation.method.to_uppercase().into())
+        .map_err(|_| "Writ sends only GET, POST, PUT, PATCH and DELETE")?;
+    let declared = lowering.api.parameters(operation)?;
+    let body = Body::find(lowering, operation)?;
+
+    let own_names = declared.iter().filter_map(|parameter| parameter["name"].as_str());
+    let mut inputs = Inputs::new(
+        own_names.chain(params(operation.path)).chain(body.iter().flat_map(Body::names)),
+    );
+    let auth_header = options.auth.as_ref().map(|auth| auth.header_name.as_str());
+    let mut parameters =
+        Parameters::read(lowering, operation.path, &declared, auth_header, &mut inputs)?;
+    let mut headers = std::mem::take(&mut parameters.headers);
+    headers.extend(options.auth.iter().map(|auth| (auth.header_name.clone(), auth.value())));
+    let content_type = body.as_ref().and_then(|body| body.content_type);
+    headers.extend(content_type.map(|media| ("Content-Type".to_owned(), media.to_owned())));
+    let (template, fields) =
+        body.map(|body| body.into_template(operation, &parameters, &mut inputs)).unzip();
+    let (input_schema, mut warnings) = inputs.finish();
+    if options.auth.is_none() && lowering.api.needs_credentials(operation) {
+        warnings
+            .push("the document asks for a credential, and none is sent; import with auth".into());
+    }
+    if operation.fields["deprecated"] == true {
+        warnings.push("the document marks the operation as deprecated".into());
+    }
+
+    let draft = Draft {
+        description: describe(operation).unwrap_or_else(|| name.replace(['_', '-'], " ")),
+        name,
+        method,
+        url_template: parameters.url(base, operation.path),
+        headers,
+        body_template: template.or_else(|| method.sends_input().then(|| "".into())),
+        input_schema,
+        requires_approval: options.requires_approval,
+        impact: (options.governed && method != Method::Get).then(one_mutation),
+    };
+    let definition = Definition::parse(json::to_value(&draft), &|_| Ok(()))
+        .map_err(|faults| format!("its action would not be valid: {:.600}", faults.to_string()))?;
+    let proposed_verify =
+        proposal::propose(lowering, operation, base, &parameters, &fields.unwrap_or_default());
+    if definition.spec.body_template.as_ref().is_some_and(|template| template != "")
+        && proposed_verify
+            .as_ref()
+            .is_some_and(|verify| verify.checks.is_empty() && verify.status != 404)
+    {
+        warnings.push(
+            "proposedVerify shows only that the record exists; add a match on what changes".into(),
+        );
+    }
+    Ok(Imported { definition, path: operation.path.to_owned(), warnings, proposed_verify })
+}
+
+fn describe(operation: &Operation) -> Option<String> {
+    let mut parts: Vec<_> = ["summary", "description"]
+        .iter()
+        .filter_map(|field| summarise(&operation.fields[field], 1000))
+        .collect();
+    parts.dedup();
+    summarise(&parts.join("\n\n").into(), 1000)
+}
+
+/// Money is never inferred: only a person knows which field is an amount, and in what unit.
+fn one_mutation() -> ImpactDeclaration {
+    let dimension = RESOURCE_MUTATIONS.to_owned();
+    ImpactDeclaration {
+        unit: dimension.clone(),
+        dimension,
+        amount: "1".into(),
+        bound: Bound::Exact,
+    }
+}

@@ -1,0 +1,78 @@
+//! Proposes a read-back where the document has a GET for what a write touches.
+
+use super::body::Field;
+use super::inputs::placeholder;
+use super::lower::Lowering;
+use super::openapi::{Operation, json_content, members, params};
+use super::parameters::{Parameters, fill_path};
+use super::shape::Shape;
+use crate::action::{Check, Verify};
+use crate::path;
+
+const MOST_FIELDS: usize = 9;
+
+pub(super) fn propose<'a>(
+    lowering: &Lowering<'a>,
+    write: &Operation<'a>,
+    base: &str,
+    parameters: &Parameters,
+    fields: &[Field],
+) -> Option<Verify> {
+    let read = match write.method {
+        "put" | "patch" | "delete" => lowering.api.read_at(write.path)?,
+        "post" => lowering.api.read_at(&format!("{}/{{}}", write.path.trim_end_matches('/')))?,
+        _ => return None,
+    };
+    let needs = lowering.api.parameters(read).ok()?;
+    if needs.iter().any(|parameter| parameter["required"] == true && parameter["in"] != "path") {
+        return None;
+    }
+    let (status, record) = success(lowering, read)?;
+    let mut values: Vec<_> =
+        params(write.path).map(|name| Some(parameters.in_path.get(name)?.1.clone())).collect();
+    let mut checks = Vec::new();
+    if write.method == "post" {
+        let (_, created) = success(lowering, write)?;
+        let is_returned =
+            |name: &&str| path::is_name(name) && created.properties.contains_key(*name);
+        let key = [params(read.path).last()?, "id"].into_iter().find(is_returned)?;
+        let value = ["{{response.", key, "}}"].concat();
+        checks.extend(record.properties.contains_key(key).then(|| check(key, value.clone())));
+        values.push(Some(value));
+    }
+    let mut values = values.into_iter();
+    let url = fill_path(base, read.path, |_| values.next()?);
+    if write.method == "delete" {
+        // Emptying a collection leaves it there to be read.
+        let is_one_record = write.path.trim_end_matches('/').ends_with('}');
+        return is_one_record.then_some(Verify { url, status: 404, checks, delay_seconds: None });
+    }
+    checks.extend(
+        comparable(fields, &record).map(|field| check(&field.name, placeholder(&field.input, ""))),
+    );
+    Some(Verify { url, status, checks, delay_seconds: None })
+}
+
+/// A check on an input that was left out never holds, so an optional field is compared only when
+/// it is all that the write sends.
+fn comparable<'f>(fields: &'f [Field], record: &Shape) -> impl Iterator<Item = &'f Field> {
+    let is_shown = |field: &Field| {
+        let shown = record.properties.get(&field.name).filter(|_| path::is_name(&field.name));
+        shown.is_some_and(|shown| shown.is_scalar() && shown.types.meets(field.types))
+    };
+    let is_always_sent = move |field: &Field| field.is_required || fields.len() == 1;
+    fields.iter().filter(move |field| is_always_sent(field) && is_shown(field)).take(MOST_FIELDS)
+}
+
+/// The first 2xx reply that the operation documents.
+fn success<'a>(lowering: &Lowering<'a>, operation: &Operation<'a>) -> Option<(u16, Shape)> {
+    let (status, reply) =
+        members(&operation.fields["responses"]).find(|(status, _)| status.starts_with('2'))?;
+    let content = json_content(&lowering.api.resolve(reply).ok()?["content"]);
+    let shape = content.map(|(_, entry)| lowering.outline(&entry["schema"])).unwrap_or_default();
+    Some((status.parse().ok().filter(|status| (200..300).contains(status)).unwrap_or(200), shape))
+}
+
+fn check(path: &str, equals: String) -> Check {
+    Check { path: path.to_owned(), equals: equals.into(), absent: false }
+}

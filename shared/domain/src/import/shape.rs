@@ -1,0 +1,223 @@
+//! A schema on its way into the subset: references followed, unions and `allOf` merged.
+
+use std::collections::BTreeSet;
+use std::ops::{BitAnd, BitOr};
+
+use indexmap::{IndexMap, IndexSet};
+use serde_json::{Map, Number, Value};
+
+use super::losses::Losses;
+use crate::fault::join;
+
+/// A set of JSON types. A number is an integer or a fraction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Types(u8);
+
+impl Types {
+    pub const NONE: Self = Self(0);
+    pub const OBJECT: Self = Self(1);
+    pub const ARRAY: Self = Self(2);
+    pub const STRING: Self = Self(4);
+    pub const INTEGER: Self = Self(8);
+    pub const NUMBER: Self = Self(8 | 16);
+    pub const BOOLEAN: Self = Self(32);
+    pub const NULL: Self = Self(64);
+    pub const SCALAR: Self = Self(4 | 8 | 16 | 32);
+    pub const ANY: Self = Self(127);
+    const NAMES: [(&str, Self); 7] = [
+        ("object", Self::OBJECT),
+        ("array", Self::ARRAY),
+        ("string", Self::STRING),
+        ("number", Self::NUMBER),
+        ("integer", Self::INTEGER),
+        ("boolean", Self::BOOLEAN),
+        ("null", Self::NULL),
+    ];
+
+    pub fn named(name: &str) -> Self {
+        Self::NAMES.iter().find(|(known, _)| *known == name).map_or(Self::ANY, |(_, types)| *types)
+    }
+
+    pub fn of(value: &Value) -> Self {
+        match value {
+            Value::Object(_) => Self::OBJECT,
+            Value::Array(_) => Self::ARRAY,
+            Value::String(_) => Self::STRING,
+            Value::Number(number) if number.is_f64() => Self::NUMBER,
+            Value::Number(_) => Self::INTEGER,
+            Value::Bool(_) => Self::BOOLEAN,
+            Value::Null => Self::NULL,
+        }
+    }
+
+    pub fn meets(self, other: Self) -> bool {
+        self & other != Self::NONE
+    }
+
+    pub fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+
+    fn names(mut self) -> Vec<&'static str> {
+        let mut names = Vec::new();
+        for (name, types) in Self::NAMES {
+            if self & types == types {
+                names.push(name);
+                self = self.without(types);
+            }
+        }
+        names
+    }
+}
+
+impl BitAnd for Types {
+    type Output = Self;
+    fn bitand(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+}
+
+impl BitOr for Types {
+    type Output = Self;
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+impl Default for Types {
+    fn default() -> Self {
+        Self::ANY
+    }
+}
+
+/// Each bound's keyword and the type that it limits. Lower and upper bounds alternate.
+pub(super) const BOUNDS: [(&str, Types); 8] = [
+    ("minimum", Types::NUMBER),
+    ("maximum", Types::NUMBER),
+    ("exclusiveMinimum", Types::NUMBER),
+    ("exclusiveMaximum", Types::NUMBER),
+    ("minLength", Types::STRING),
+    ("maxLength", Types::STRING),
+    ("minItems", Types::ARRAY),
+    ("maxItems", Types::ARRAY),
+];
+
+/// The default shape accepts anything.
+#[derive(Clone, Default)]
+pub(super) struct Shape {
+    pub types: Types,
+    pub options: Option<IndexSet<Value>>,
+    pub bounds: [Option<Number>; BOUNDS.len()],
+    pub pattern: Option<String>,
+    pub items: Option<Box<Shape>>,
+    pub properties: IndexMap<String, Shape>,
+    pub required: IndexSet<String>,
+    /// `additionalProperties`, where the document states it.
+    pub others: Option<Box<Shape>>,
+    pub description: Option<String>,
+    /// What the subset cannot enforce but a model should know, such as `Format: email.`
+    pub hints: IndexSet<String>,
+    /// What each of the options means.
+    pub labels: IndexMap<Value, String>,
+    pub read_only: bool,
+    /// Its contents were not followed, so it may hold anything.
+    pub cut: bool,
+    pub losses: BTreeSet<&'static str>,
+}
+
+impl Shape {
+    /// Whether it is an object, or says nothing of its type but lists properties.
+    pub fn is_object(&self) -> bool {
+        self.types.without(Types::NULL) == Types::OBJECT
+            || (self.types == Types::ANY && !self.properties.is_empty())
+    }
+
+    pub fn is_scalar(&self) -> bool {
+        self.types.meets(Types::SCALAR) && !self.types.meets(Types::OBJECT | Types::ARRAY)
+    }
+
+    /// Whether it is a list with objects or lists in it.
+    pub fn has_nested_items(&self) -> bool {
+        self.items
+            .as_ref()
+            .is_some_and(|items| items.is_object() || !items.types.meets(Types::SCALAR))
+    }
+
+    /// Takes out the properties that a request can hold, each with whether it is required.
+    pub fn take_properties(&mut self) -> Vec<(String, Shape, bool)> {
+        for name in &self.required {
+            let unlisted =
+                || self.others.as_deref().filter(|others| others.types != Types::NONE).cloned();
+            self.properties.entry(name.clone()).or_insert_with(|| unlisted().unwrap_or_default());
+        }
+        let all = std::mem::take(&mut self.properties).into_iter();
+        all.filter(|(_, property)| !property.read_only)
+            .map(|(name, property)| (self.required.contains(&name), name, property))
+            .map(|(is_required, name, property)| (name, property, is_required))
+            .collect()
+    }
+
+    /// The schema in the subset. What was lost on the way is reported at `place`.
+    pub fn into_schema(mut self, place: &str, losses: &mut Losses) -> Value {
+        self.losses.iter().for_each(|loss| losses.add(loss, place));
+        if self.types == Types::NONE {
+            return false.into();
+        }
+        let mut schema = Map::new();
+        match self.types.names().as_slice() {
+            _ if self.types == Types::ANY => None,
+            [only] => schema.insert("type".into(), (*only).into()),
+            names => schema.insert("type".into(), names.into()),
+        };
+        let label = |option| Some(format!("{option} is {}.", self.labels.get(option)?));
+        let labels = self.options.iter().flatten().filter_map(label);
+        let words: Vec<_> =
+            self.description.iter().chain(&self.hints).cloned().chain(labels).collect();
+        schema.extend((!words.is_empty()).then(|| ("description".into(), words.join(" ").into())));
+        schema.extend(
+            self.options.take().map(|options| ("enum".into(), options.into_iter().collect())),
+        );
+        schema.extend(self.pattern.take().map(|pattern| ("pattern".into(), pattern.into())));
+        self.write_bounds(&mut schema, place, losses);
+        if let Some(items) = self.items.take().filter(|_| self.types.meets(Types::ARRAY)) {
+            schema.insert("items".into(), items.into_schema(&join(place, "*"), losses));
+        }
+        if self.types.meets(Types::OBJECT) {
+            self.write_members(&mut schema, place, losses);
+        }
+        schema.into()
+    }
+
+    fn write_bounds(&self, schema: &mut Map<String, Value>, place: &str, losses: &mut Losses) {
+        for (keywords, range) in BOUNDS.chunks(2).zip(self.bounds.chunks(2)) {
+            if let [Some(least), Some(most)] = range
+                && least.as_f64() > most.as_f64()
+            {
+                losses.add(CONTRADICTION, place);
+                continue;
+            }
+            for ((keyword, _), bound) in keywords.iter().zip(range) {
+                schema.extend(bound.clone().map(|bound| ((*keyword).to_owned(), bound.into())));
+            }
+        }
+    }
+
+    fn write_members(&mut self, schema: &mut Map<String, Value>, place: &str, losses: &mut Losses) {
+        let (mut properties, mut required) = (Map::new(), Vec::new());
+        for (name, property, is_required) in self.take_properties() {
+            required.extend(is_required.then(|| name.clone()));
+            let inner = property.into_schema(&join(place, &name), losses);
+            properties.insert(name, inner);
+        }
+        schema.extend((!properties.is_empty()).then(|| ("properties".into(), properties.into())));
+        schema.extend((!required.is_empty()).then(|| ("required".into(), required.into())));
+        if let Some(others) = self.others.take() {
+            schema.insert(
+                "additionalProperties".into(),
+                others.into_schema(&join(place, "*"), losses),
+            );
+        }
+    }
+}
+
+pub(super) const CONTRADICTION: &str = "rules that contradict each other are not enforced";
