@@ -77,6 +77,7 @@ fn of_admin() -> Routes {
         routes::limits::api(),
         routes::policies::api(),
         routes::secrets::api(),
+        routes::webhooks::api(),
     ];
     Routes {
         api: api.into_iter().fold(OpenApiRouter::new(), OpenApiRouter::merge),

@@ -53,3 +53,81 @@ impl AuditBody {
         AuditEntry { hash: self.hash(), body: self }
     }
 }
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BrokenChain {
+    #[error("the entry of revision {0} is missing")]
+    Missing(u64),
+    #[error("the entry of revision {0} has been edited: it does not match its hash")]
+    Edited(u64),
+    #[error(
+        "the entry of revision {0} does not follow the one before it, so one of the two has been replaced"
+    )]
+    Unlinked(u64),
+}
+
+/// Checks a whole log, oldest first, that must reach at least `head_revision`.
+pub fn verify(entries: &[AuditEntry], head_revision: u64) -> Result<(), BrokenChain> {
+    let mut previous = None;
+    for (revision, entry) in (1..).zip(entries) {
+        if entry.body.revision != revision {
+            return Err(BrokenChain::Missing(revision));
+        }
+        if entry.body.hash() != entry.hash {
+            return Err(BrokenChain::Edited(revision));
+        }
+        if entry.body.previous_hash.as_ref() != previous {
+            return Err(BrokenChain::Unlinked(revision));
+        }
+        previous = Some(&entry.hash);
+    }
+    match entries.len() as u64 {
+        found if found < head_revision => Err(BrokenChain::Missing(found + 1)),
+        _ => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn chain() -> Vec<AuditEntry> {
+        let mut previous = None;
+        let entry = |revision: u64| {
+            let change = AuditEvent {
+                event: "limit.updated".into(),
+                subject: "daily".into(),
+                detail: revision.into(),
+            };
+            let (environment, principal, at) =
+                ("default".into(), "operator".into(), Timestamp::UNIX_EPOCH);
+            let previous_hash = previous.take();
+            let entry = AuditBody {
+                environment,
+                revision,
+                at,
+                principal,
+                key_id: None,
+                change,
+                previous_hash,
+            }
+            .seal();
+            previous = Some(entry.hash.clone());
+            entry
+        };
+        (1..=3).map(entry).collect()
+    }
+
+    #[test]
+    fn an_edited_resealed_missing_or_cut_off_entry_is_caught() {
+        assert_eq!(verify(&chain(), 3), Ok(()));
+        let mut edited = chain();
+        edited[1].body.principal = "someone else".into();
+        assert_eq!(verify(&edited, 3), Err(BrokenChain::Edited(2)));
+        edited[1] = edited[1].body.clone().seal();
+        assert_eq!(verify(&edited, 3), Err(BrokenChain::Unlinked(3)));
+        edited.remove(1);
+        assert_eq!(verify(&edited, 3), Err(BrokenChain::Missing(2)));
+        assert_eq!(verify(&chain()[..2], 3), Err(BrokenChain::Missing(3)));
+    }
+}

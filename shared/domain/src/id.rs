@@ -133,6 +133,7 @@ macro_rules! ids {
 ids! {
     ActionId = "act_",
     ApprovalId = "apr_",
+    EventId = "evt_",
     InvocationId = "inv_",
     KeyId = "key_",
     LimitId = "lim_",
@@ -140,6 +141,7 @@ ids! {
     PreviewId = "prv_",
     RequestId = "req_",
     VersionId = "acv_",
+    WebhookId = "whk_",
 }
 
 #[cfg(test)]

@@ -161,3 +161,29 @@ impl Amount {
         amount.map(Some).ok_or_else(|| fault("makes an impact of more than 9223372036854775807"))
     }
 }
+
+/// An amount for people to read: money in its currency's own decimals, anything else as a count.
+pub fn quantity(amount: u64, dimension: &str, unit: &str) -> String {
+    if dimension != MONEY {
+        return format!("{amount} {}", unit.replace('_', " "));
+    }
+    let code = unit.to_ascii_uppercase();
+    match iso_currency::Currency::from_code(&code).and_then(|currency| currency.exponent()) {
+        None => format!("{amount} minor units of {code}"),
+        Some(0) => format!("{amount} {code}"),
+        Some(decimals) => {
+            let (one, width) = (10u64.pow(decimals.into()), usize::from(decimals));
+            format!("{}.{:0width$} {code}", amount / one, amount % one)
+        }
+    }
+}
+
+impl std::fmt::Display for Impact {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let bound = if self.bound == Bound::UpperBound { "at most " } else { "" };
+        match self.amount {
+            Some(amount) => write!(f, "{bound}{}", quantity(amount, &self.dimension, &self.unit)),
+            None => write!(f, "an unknown amount of {}", self.unit.replace('_', " ")),
+        }
+    }
+}

@@ -1,6 +1,6 @@
 //! Receipts: what Writ says became of a call, as a compact JWS that anyone can check.
 
-use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
+use aws_lc_rs::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
 use data_encoding::BASE64URL_NOPAD;
 use jiff::Timestamp;
 use secrecy::{ExposeSecret, SecretString};
@@ -120,4 +120,32 @@ impl Signer {
         BASE64URL_NOPAD.encode_append(signature.as_ref(), &mut jws);
         jws
     }
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BadReceipt {
+    #[error("it is not a receipt: a compact JWS signed with EdDSA")]
+    Malformed,
+    #[error("it names a signing key that is not in the key set")]
+    UnknownKey,
+    #[error("its signature does not match: it has been changed, or was signed by another key")]
+    Forged,
+}
+
+/// What a receipt says, if one of `keys` signed it.
+pub fn verify(jws: &str, keys: &KeySet) -> Result<Claims, BadReceipt> {
+    fn decode(text: &str) -> Result<Vec<u8>, BadReceipt> {
+        BASE64URL_NOPAD.decode(text.as_bytes()).map_err(|_| BadReceipt::Malformed)
+    }
+    fn parse<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, BadReceipt> {
+        serde_json::from_slice(&decode(text)?).map_err(|_| BadReceipt::Malformed)
+    }
+    let (signed, signature) = jws.rsplit_once('.').ok_or(BadReceipt::Malformed)?;
+    let (header, claims) = signed.split_once('.').ok_or(BadReceipt::Malformed)?;
+    let header: Header = parse(header)?;
+    let named = |key: &&PublicKey| key.kid == header.kid && key.alg == header.alg;
+    let key = keys.keys.iter().find(named).ok_or(BadReceipt::UnknownKey)?;
+    let key = UnparsedPublicKey::new(&ED25519, decode(&key.x)?);
+    key.verify(signed.as_bytes(), &decode(signature)?).map_err(|_| BadReceipt::Forged)?;
+    parse(claims)
 }

@@ -23,7 +23,8 @@ use crate::json;
 
 pub(crate) const ALL_BUT_UNRESERVED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-const WRIT: HeaderValue = HeaderValue::from_static(concat!("writ/", env!("CARGO_PKG_VERSION")));
+pub(crate) const WRIT_AGENT: &str = concat!("writ/", env!("CARGO_PKG_VERSION"));
+const WRIT: HeaderValue = HeaderValue::from_static(WRIT_AGENT);
 
 /// How a value is written so that it stays one value in its place. Input and secrets share it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

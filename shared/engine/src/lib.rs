@@ -15,6 +15,7 @@ pub mod once;
 pub mod ports;
 mod receipts;
 mod storage;
+pub mod webhooks;
 mod work;
 
 pub use engine::{Engine, Settings};

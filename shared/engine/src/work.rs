@@ -112,6 +112,9 @@ impl Engine {
             (Some((layout::APPROVALS, environment)), Ok(serial)) => {
                 self.advance_approval(environment, ApprovalId(serial)).await
             }
+            (Some((layout::EVENTS, environment)), Ok(serial)) => {
+                self.deliver(environment, serial.into()).await
+            }
             _ => Ok(()),
         }
     }

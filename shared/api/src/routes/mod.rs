@@ -14,6 +14,7 @@ pub mod policies;
 pub mod previews;
 pub mod secrets;
 pub mod status;
+pub mod webhooks;
 
 /// What nearly every module of routes uses.
 mod prelude {

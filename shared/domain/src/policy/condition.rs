@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use cel::common::ast::{EntryExpr, Expr, LiteralValue};
-use cel::{Context, Deadline, Env, IdedExpr, Program, RuntimeOptions};
+use cel::{Context, Deadline, Env, IdedExpr, RuntimeOptions};
 use serde_json::Value;
 
 use super::Subject;
@@ -13,7 +13,9 @@ use crate::fault::Faults;
 use crate::{json, rule};
 
 const LONGEST: usize = 2000;
-const DEEPEST: usize = 48;
+const DEEPEST: u16 = 32;
+/// The generated parser's frames are large, most of all in a build that is not optimised.
+const STACK: usize = 32 * 1024 * 1024;
 const MOST_LOOPS: usize = 8;
 const MOST_ITERATIONS: u64 = 10_000;
 /// Iterations bound the steps but not the work in each, so all of a call's conditions also share this.
@@ -31,7 +33,7 @@ static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
     Arc::new(env)
 });
 
-pub struct Condition(Program);
+pub struct Condition(IdedExpr);
 
 /// The rule for a policy's `condition` field.
 pub fn checked(value: Value) -> Result<String, Faults> {
@@ -45,34 +47,30 @@ impl Condition {
         let at = |(line, column): (isize, isize), problem: &str| {
             format!("at line {line}, column {column}: {problem}")
         };
-        // The parser recurses deeply on brackets, so their depth is bounded before the real compile.
-        let compiled =
-            ENV.parser().max_recursion_depth(16).parse(source).and_then(|_| ENV.compile(source));
-        let program = compiled.map_err(|failure| {
+        let parse = || ENV.parser().max_recursion_depth(DEEPEST).parse_with_source_info(source);
+        let (expression, places) = stacker::maybe_grow(STACK, STACK, parse).map_err(|failure| {
             failure
                 .errors
                 .first()
                 .map_or_else(|| "is not CEL".to_owned(), |first| at(first.pos, &first.msg))
         })?;
         let mut checker = Checker { bound: Vec::new(), loops: 0 };
-        checker
-            .check_result(program.expression())
-            .and_then(|()| checker.check(program.expression(), 0))
-            .map_err(|(node, problem)| {
-                let offset =
-                    program.source_info().offset_for(node).map_or(0, |(start, _)| start as usize);
+        checker.check_result(&expression).and_then(|()| checker.check(&expression)).map_err(
+            |(node, problem)| {
+                let offset = places.offset_for(node).map_or(0, |(start, _)| start as usize);
                 let before = &source[..source.floor_char_boundary(offset)];
                 let line = before.rsplit('\n').next().unwrap_or_default();
                 at(
                     (before.split('\n').count() as isize, line.chars().count() as isize + 1),
                     &problem,
                 )
-            })?;
-        Ok(Self(program))
+            },
+        )?;
+        Ok(Self(expression))
     }
 
     pub fn holds(&self, context: &Context) -> Result<bool, String> {
-        match self.0.execute(context) {
+        match context.resolve(&self.0) {
             Ok(cel::Value::Bool(holds)) => Ok(holds),
             Ok(_) => Err("its condition did not give true or false".into()),
             Err(error) => Err(format!("its condition failed: {:.200}", error.to_string())),
@@ -153,11 +151,8 @@ impl<'e> Checker<'e> {
         }
     }
 
-    fn check(&mut self, node: &'e IdedExpr, depth: usize) -> Result<(), Problem> {
+    fn check(&mut self, node: &'e IdedExpr) -> Result<(), Problem> {
         let refuse = |problem: String| Err((node.id, problem));
-        if depth > DEEPEST {
-            return refuse(format!("a condition may be nested at most {DEEPEST} deep"));
-        }
         let outer = self.bound.len();
         let children: Vec<&IdedExpr> = match &node.expr {
             Expr::Ident(name) if !self.knows(name) => {
@@ -198,7 +193,7 @@ impl<'e> Checker<'e> {
                 if self.loops > MOST_LOOPS {
                     return refuse(format!("a condition may hold at most {MOST_LOOPS} loops"));
                 }
-                self.check(&each.iter_range, depth + 1)?;
+                self.check(&each.iter_range)?;
                 self.bound.extend([each.iter_var.as_str(), each.accu_var.as_str()]);
                 self.bound.extend(each.iter_var2.as_deref());
                 vec![&each.accu_init, &each.loop_cond, &each.loop_step, &each.result]
@@ -214,7 +209,7 @@ impl<'e> Checker<'e> {
             Expr::Struct(_) => return refuse("a condition has no message types".into()),
             Expr::Ident(_) | Expr::Literal(_) | Expr::Unspecified => Vec::new(),
         };
-        children.into_iter().try_for_each(|child| self.check(child, depth + 1))?;
+        children.into_iter().try_for_each(|child| self.check(child))?;
         self.bound.truncate(outer);
         Ok(())
     }

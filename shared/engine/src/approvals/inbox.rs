@@ -75,9 +75,9 @@ impl Engine {
                     Recalled::Nothing(memo) => memo,
                 };
             let key = layout::approval(environment, approval.id);
-            let writes =
-                [Some(self.approval_write(environment, &approval, None)), memo.write(&approval.id)];
-            match self.commit(writes.into_iter().flatten().collect(), caller.deadline).await? {
+            let mut writes = self.approval_writes(&caller.revision, &approval, None, None).await?;
+            writes.extend(memo.write(&approval.id));
+            match self.commit(writes, caller.deadline).await? {
                 Err(blocked) if blocked.key != key => self.back_off(caller.deadline).await?,
                 _ => {
                     self.ring(Lane::Dispatch, key, approval.expires_at).await;

@@ -1,7 +1,9 @@
 //! Approvals in the store.
 
 use writ_domain::approval::{Approval, ApprovalKind, ApprovalStatus};
+use writ_domain::event::Event;
 use writ_domain::id::ApprovalId;
+use writ_domain::invocation::Invocation;
 
 use crate::config::revision::Revision;
 use crate::engine::Deadline;
@@ -10,8 +12,23 @@ use crate::storage::{layout, record};
 use crate::{Engine, Error, Result};
 
 impl Engine {
-    /// The write of a new approval, or of the next state of the one that has `stamp`.
-    pub(crate) fn approval_write(
+    /// Writes a new approval, or the next state of the one that has `stamp`, and announces it
+    /// unless it is only one vote further on.
+    pub(crate) async fn approval_writes(
+        &self,
+        revision: &Revision,
+        approval: &Approval,
+        call: Option<&Invocation>,
+        stamp: Option<Stamp>,
+    ) -> Result<Vec<Write>> {
+        let mut writes = vec![self.approval_write(&revision.environment, approval, stamp)];
+        if stamp.is_none() || approval.status != ApprovalStatus::Pending {
+            writes.extend(self.announce(revision, Event::of_approval(approval, call)).await?);
+        }
+        Ok(writes)
+    }
+
+    fn approval_write(
         &self,
         environment: &str,
         approval: &Approval,
@@ -60,28 +77,36 @@ impl Engine {
             .ok_or_else(missing)
     }
 
-    /// The write that expires an approval, if it is pending and overdue.
-    pub(crate) async fn expire_approval_of(
+    /// The writes that expire an approval, if it is pending and overdue.
+    pub(crate) async fn expire_approval(
         &self,
-        environment: &str,
+        revision: &Revision,
         id: ApprovalId,
-    ) -> Result<Option<Write>> {
-        let Some((mut approval, stamp)) = self.load_approval(environment, id).await? else {
-            return Ok(None);
+        call: Option<&Invocation>,
+    ) -> Result<Vec<Write>> {
+        let Some((mut approval, stamp)) = self.load_approval(&revision.environment, id).await?
+        else {
+            return Ok(Vec::new());
         };
-        Ok(approval
-            .expire(self.now())
-            .then(|| self.approval_write(environment, &approval, Some(stamp))))
+        if !approval.expire(self.now()) {
+            return Ok(Vec::new());
+        }
+        self.approval_writes(revision, &approval, call, Some(stamp)).await
     }
 
     /// A worker's only step for a free-form request.
     pub(crate) async fn advance_approval(&self, environment: &str, id: ApprovalId) -> Result<()> {
         let Some((approval, _)) = self.load_approval(environment, id).await? else { return Ok(()) };
-        if self.is_due(Lane::Dispatch, layout::approval(environment, id), approval.expires_at).await
-            && let Some(write) = self.expire_approval_of(environment, id).await?
+        if !self
+            .is_due(Lane::Dispatch, layout::approval(environment, id), approval.expires_at)
+            .await
         {
+            return Ok(());
+        }
+        let writes = self.expire_approval(&*self.revision(environment).await?, id, None).await?;
+        if !writes.is_empty() {
             // Blocked means that a vote came first.
-            self.commit(vec![write], Deadline::start()).await?.ok();
+            self.commit(writes, Deadline::start()).await?.ok();
         }
         Ok(())
     }

@@ -53,11 +53,12 @@ impl Engine {
         vote: &Vote,
     ) -> Result<bool> {
         let (revision, by) = (&caller.revision, caller.deadline);
-        let write = self.approval_write(&revision.environment, approval, Some(stamp));
+
         let Some(id) =
             approval.invocation_id().filter(|_| approval.status != ApprovalStatus::Pending)
         else {
-            return Ok(self.commit(vec![write], by).await?.is_ok());
+            let writes = self.approval_writes(revision, approval, None, Some(stamp)).await?;
+            return Ok(self.commit(writes, by).await?.is_ok());
         };
         let mut call = self.stored_call(&revision.environment, &id.to_string()).await?;
         if !matches!(call.record.state, State::Parked { .. }) {
@@ -71,7 +72,9 @@ impl Engine {
                 call.record.conclude(State::Denied { by_policy: false, error }, vote.at);
             }
         }
-        let saved = matches!(self.save(revision, &mut call, &[write], by).await?, Saved::Done);
+        let writes =
+            self.approval_writes(revision, approval, Some(&call.record), Some(stamp)).await?;
+        let saved = matches!(self.save(revision, &mut call, &writes, by).await?, Saved::Done);
         if saved {
             self.ring_for(&revision.environment, &call.record).await;
         }

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use writ_domain::event::EventType;
 use writ_domain::id::InvocationId;
 use writ_domain::invocation::{Invocation, Status};
 use writ_domain::reply::Reply;
@@ -42,6 +43,21 @@ pub(super) struct InStore {
     /// Whether its holds are in the limits' counts.
     pub holding: bool,
     pub has_reply: bool,
+    /// What its state announces, which has been announced.
+    pub news: Option<EventType>,
+}
+
+impl InStore {
+    pub fn of(
+        record: &Invocation,
+        stamp: Stamp,
+        keep_until: Option<Timestamp>,
+        has_reply: bool,
+    ) -> Self {
+        let (status, holding, news) =
+            (record.state.status(), super::holds::are_held(record), EventType::of_call(record));
+        Self { stamp, status, keep_until, holding, has_reply, news }
+    }
 }
 
 /// A part that is in the call's own item when small, and in an item of its own when not.
@@ -148,14 +164,7 @@ impl Engine {
             }
             None => None,
         };
-        let (status, holding) = (record.state.status(), super::holds::are_held(&record));
-        let stored = Some(InStore {
-            stamp: found.stamp,
-            status,
-            keep_until,
-            holding,
-            has_reply: reply.is_some(),
-        });
+        let stored = Some(InStore::of(&record, found.stamp, keep_until, reply.is_some()));
         Ok(Call { record, input, reply, replayed: false, repeats: repeats.into_owned(), stored })
     }
 

@@ -34,8 +34,9 @@ impl Engine {
         }
         let revision = &self.revision(environment).await?;
         if call.record.expire(self.now()) {
-            let approval = self.expire_approval_of(environment, ApprovalId(id.0)).await?;
-            return self.end(revision, call, approval.as_slice(), by).await.map(drop);
+            let approval =
+                self.expire_approval(revision, ApprovalId(id.0), Some(&call.record)).await?;
+            return self.end(revision, call, &approval, by).await.map(drop);
         }
         match step {
             Step::Expire => {}

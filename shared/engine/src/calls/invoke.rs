@@ -99,8 +99,8 @@ impl Engine {
         let (id, decision) = (ApprovalId(record.id.0), record.decision.clone());
         let approval = Approval::open(id, ApprovalKind::Action, asked, caller.party(), decision);
         record.state = State::Parked { expires_at: approval.expires_at };
-        self.end(revision, call, &[self.approval_write(&revision.environment, &approval, None)], by)
-            .await
+        let writes = self.approval_writes(revision, &approval, Some(record), None).await?;
+        self.end(revision, call, &writes, by).await
     }
 
     async fn check_links(&self, caller: &Caller, call: &Call) -> Result<()> {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::Serialize;
+use writ_domain::event::{Event, EventType};
 use writ_domain::invocation::{Invocation, Status, Step};
 use writ_domain::json;
 
@@ -49,10 +50,15 @@ impl Engine {
         // A read that was never claimed has nothing to protect by waiting for the disk.
         let durable =
             call.stored.is_some() || call.record.state.is_open() || !super::claim::can_skip(call);
+        let announced = call.stored.as_ref().and_then(|stored| stored.news);
+        let event = match EventType::of_call(&call.record).filter(|news| announced != Some(*news)) {
+            Some(news) => self.announce(revision, Event::of_call(news, &call.record)).await?,
+            None => None,
+        };
         let mut swaps = Swaps::default();
         let stamp = loop {
             let mut writes = self.writes(environment, call, keep_until, &swaps);
-            writes.extend_from_slice(also);
+            writes.extend(also.iter().chain(&event).cloned());
             let blocked = match self.commit_as(writes, durable, by).await? {
                 Ok(stamp) => break stamp,
                 Err(blocked) => blocked,
@@ -78,9 +84,7 @@ impl Engine {
         {
             tracing::info!(target: "writ::metric", metric = "Calls", value = 1, %status);
         }
-        let holding = holds::are_held(&call.record);
-        call.stored =
-            Some(InStore { stamp, status, keep_until, holding, has_reply: call.reply.is_some() });
+        call.stored = Some(InStore::of(&call.record, stamp, keep_until, call.reply.is_some()));
         Ok(Saved::Done)
     }
 

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use writ_domain::audit::{AuditBody, AuditEvent};
+use writ_domain::event::Event;
 use writ_domain::id::KeyId;
 use writ_domain::json;
 
@@ -36,6 +37,12 @@ impl<'a> From<&'a Caller> for Author<'a> {
             once: caller.once.as_ref(),
             deadline: caller.deadline,
         }
+    }
+}
+
+impl Author<'_> {
+    fn principal(&self) -> &str {
+        self.key.map_or("root", |(principal, _)| principal)
     }
 }
 
@@ -139,7 +146,11 @@ impl Engine {
                 draft: Arc::new(Mutex::new(Draft { head, ..Draft::default() })),
             };
             let answer = draft(change.clone()).await?;
+            let event = Event::of_change(author.principal(), &change.draft.lock().events);
             let mut writes = self.seal(&author, &change);
+            if let Some(event) = event {
+                writes.extend(self.announce(&change.revision, event).await?);
+            }
             writes.extend(memo.write(&answer));
             if writes.is_empty() || self.commit(writes, author.deadline).await?.is_ok() {
                 return Ok(answer);
@@ -159,7 +170,7 @@ impl Engine {
                 environment: author.environment.to_owned(),
                 revision: head.revision,
                 at: self.now(),
-                principal: author.key.map_or("root", |(principal, _)| principal).to_owned(),
+                principal: author.principal().to_owned(),
                 key_id: author.key.map(|(_, id)| id),
                 change: event,
                 previous_hash: head.hash.take(),

@@ -36,11 +36,11 @@ impl Engine {
         let mut pause = FIRST_PAUSE;
         loop {
             let error = match self.ports.store.commit(&commit).await {
-                Ok(()) => return Ok(Ok(commit.stamp)),
+                Ok(()) => break,
                 Err(CommitError::ConditionFailed { found: Some(item), .. })
                     if item.stamp == commit.stamp =>
                 {
-                    return Ok(Ok(commit.stamp));
+                    break;
                 }
                 Err(CommitError::ConditionFailed { write, found }) => {
                     return Ok(Err(Blocked { key: commit.writes[write].key().clone(), found }));
@@ -54,6 +54,8 @@ impl Engine {
             tokio::time::sleep(jittered).await;
             pause = (pause * 2).min(LONGEST_PAUSE);
         }
+        self.ring_for_new_events(&commit.writes).await;
+        Ok(Ok(commit.stamp))
     }
 
     /// Waits a moment after losing a race, unless the time is up.

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use writ_domain::approval::ApprovalStatus;
 use writ_domain::digest::Digest;
-use writ_domain::id::{ActionId, ApprovalId, InvocationId, PreviewId, Serial};
+use writ_domain::id::{ActionId, ApprovalId, EventId, InvocationId, PreviewId, Serial};
 use writ_domain::invocation::Status;
 use writ_domain::limit::Counter;
 
@@ -11,6 +11,7 @@ use crate::ports::{Index, Key};
 
 pub const CALLS: &str = "call";
 pub const APPROVALS: &str = "apr";
+pub const EVENTS: &str = "evt";
 pub const ENVIRONMENTS: &str = "cfg#*#environment";
 pub const PUBLIC_KEYS: &str = "jwk#*";
 /// The sort key of an item that has a partition to itself.
@@ -66,6 +67,10 @@ pub fn approval(environment: &str, id: ApprovalId) -> Key {
 
 pub fn approvals_by_status(environment: &str, status: ApprovalStatus) -> String {
     format!("{APPROVALS}#{environment}#{status}")
+}
+
+pub fn event(environment: &str, id: EventId) -> Key {
+    Key::new(format!("{EVENTS}#{environment}#{id}"), id.0.to_string())
 }
 
 pub fn preview(environment: &str, id: PreviewId) -> Key {

@@ -33,8 +33,7 @@ use crate::folder::{DataFolder, open_private, sync};
 const WRITER_CACHE_KIB: i32 = 2048;
 const SCANS_AT_ONCE: usize = 4;
 /// Checkpoints are the writer's business. A log that a long read has stretched is cut back after it.
-const WRITER_SETTINGS: &str =
-    "PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = 33554432";
+const WRITER_SETTINGS: &str = "PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = 33554432";
 
 pub struct SqliteStore {
     shared: Arc<Shared>,

@@ -1,0 +1,56 @@
+use writ_domain::webhook::{NewWebhook, Webhook};
+
+use super::prelude::*;
+use crate::http::extract::SecretEdit;
+use crate::http::success::{Deleted, deleted};
+
+pub fn api() -> Router {
+    Router::new()
+        .routes(routes!(create_webhook, list_webhooks))
+        .routes(routes!(get_webhook, delete_webhook))
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct CreatedWebhook {
+    #[serde(flatten)]
+    webhook: Webhook,
+    /// Shown only in the first answer to the request that made the webhook.
+    signing_key: Option<String>,
+}
+
+/// Adds a webhook. Its URL and signing key are kept as secrets. Takes `webhooks:write`.
+#[utoipa::path(post, path = "/webhooks", request_body = NewWebhook, responses((status = CREATED, body = Success<CreatedWebhook>)))]
+async fn create_webhook(
+    State(engine): State<Engine>,
+    SecretEdit(caller, body): SecretEdit,
+) -> Result<Response> {
+    let (webhook, signing_key) = engine.create_webhook(&caller, body).await?;
+    Ok(created(CreatedWebhook { webhook, signing_key }))
+}
+
+/// Lists the webhooks. Takes `webhooks:write`.
+#[utoipa::path(get, path = "/webhooks", responses((status = OK, body = Success<Vec<Webhook>>)))]
+async fn list_webhooks(State(engine): State<Engine>, Auth(caller): Auth) -> Result<Response> {
+    Ok(ok(engine.webhooks(&caller).await?))
+}
+
+/// One webhook, by id or name. Takes `webhooks:write`.
+#[utoipa::path(get, path = "/webhooks/{id}", responses((status = OK, body = Success<Webhook>)))]
+async fn get_webhook(
+    State(engine): State<Engine>,
+    Auth(caller): Auth,
+    Segment(id): Segment,
+) -> Result<Response> {
+    Ok(ok(engine.webhook(&caller, &id).await?))
+}
+
+/// Deletes a webhook, and drops the events that it has not taken. Takes `webhooks:write`.
+#[utoipa::path(delete, path = "/webhooks/{id}", responses((status = OK, body = Success<Deleted>)))]
+async fn delete_webhook(
+    State(engine): State<Engine>,
+    Segment(id): Segment,
+    Edit(caller, _): Edit,
+) -> Result<Response> {
+    Ok(deleted(engine.delete_webhook(&caller, &id).await?))
+}

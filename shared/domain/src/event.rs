@@ -1,0 +1,168 @@
+//! The things that Writ announces. An event holds no input or reply: its link leads to those.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::approval::{Approval, ApprovalStatus};
+use crate::audit::AuditEvent;
+use crate::id::{ApprovalId, InvocationId};
+use crate::impact::Impact;
+use crate::invocation::{Grade, Invocation, ReadBackStatus, RejectionReason, State, Status};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+pub enum EventType {
+    /// A call was parked, or a free-form request was made.
+    #[serde(rename = "approval.requested")]
+    Parked,
+    #[serde(rename = "approval.decided")]
+    Decided,
+    #[serde(rename = "approval.expired")]
+    Expired,
+    #[serde(rename = "invocation.unknown")]
+    Unknown,
+    /// The last read-back of an acknowledged call did not match.
+    #[serde(rename = "invocation.mismatched")]
+    Mismatched,
+    #[serde(rename = "limit.refused")]
+    LimitRefused,
+    #[serde(rename = "configuration.changed")]
+    Configured,
+}
+
+impl EventType {
+    pub const ALL: [Self; 7] = [
+        Self::Parked,
+        Self::Decided,
+        Self::Expired,
+        Self::Unknown,
+        Self::Mismatched,
+        Self::LimitRefused,
+        Self::Configured,
+    ];
+
+    /// What a call's state is worth announcing as. Its approval announces the rest.
+    pub fn of_call(record: &Invocation) -> Option<Self> {
+        let mismatched =
+            record.read_back.as_ref().is_some_and(|plan| plan.status == ReadBackStatus::Mismatch);
+        match record.state {
+            State::Unknown { .. } => Some(Self::Unknown),
+            State::Refused {
+                reason: RejectionReason::ImpactLimitExceeded | RejectionReason::ImpactUnbounded,
+                ..
+            } => Some(Self::LimitRefused),
+            State::Expired if !record.approvers.is_empty() => Some(Self::Expired),
+            State::Succeeded { .. } if mismatched && record.was_acknowledged() => {
+                Some(Self::Mismatched)
+            }
+            _ => None,
+        }
+    }
+
+    /// Fixed words, safe wherever text is taken for markup.
+    pub fn headline(self) -> &'static str {
+        match self {
+            Self::Parked => "A request is waiting for approval",
+            Self::Decided => "An approval was decided",
+            Self::Expired => "An approval expired",
+            Self::Unknown => "A call's outcome is unknown",
+            Self::Mismatched => "A call's read-back did not match",
+            Self::LimitRefused => "A limit refused a call",
+            Self::Configured => "The configuration changed",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    pub kind: EventType,
+    pub data: EventData,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct EventData {
+    /// One or two sentences for a person. They may hold an agent's text.
+    pub summary: String,
+    /// Who made the call, asked for the approval or changed the configuration.
+    pub principal: String,
+    pub end_user_id: Option<String>,
+    pub approval_id: Option<ApprovalId>,
+    pub approval_status: Option<ApprovalStatus>,
+    pub invocation_id: Option<InvocationId>,
+    pub action_name: Option<String>,
+    pub status: Option<Status>,
+    pub grade: Option<Grade>,
+    pub impact: Vec<Impact>,
+}
+
+impl Event {
+    pub fn of_call(kind: EventType, record: &Invocation) -> Self {
+        let why = record
+            .state
+            .error()
+            .or(record.evidence.last().map(|last| last.detail.as_str()))
+            .unwrap_or_default();
+        let summary = format!("{} called {}: {why}", record.caller.principal, record.action.name);
+        Self { kind, data: EventData { summary, ..EventData::of(record) } }
+    }
+
+    pub fn of_approval(approval: &Approval, call: Option<&Invocation>) -> Self {
+        let (title, status) = (&approval.title, approval.status);
+        let voters = approval.votes.last().map_or("a policy".to_owned(), |last| match status {
+            ApprovalStatus::Approved => approval.approvers().join(", "),
+            _ => last.principal.clone(),
+        });
+        let (kind, summary) = match status {
+            ApprovalStatus::Pending => (EventType::Parked, title.clone()),
+            ApprovalStatus::Expired => {
+                (EventType::Expired, format!("{title}: nobody decided in time."))
+            }
+            _ => (EventType::Decided, format!("{title}: {status} by {voters}.")),
+        };
+        let data = EventData {
+            summary,
+            principal: approval.requested_by.principal.clone(),
+            end_user_id: approval.requested_by.end_user.clone(),
+            approval_id: Some(approval.id),
+            approval_status: Some(status),
+            ..call.map(EventData::of).unwrap_or_default()
+        };
+        Self { kind, data }
+    }
+
+    /// One event for all that one commit changed.
+    pub fn of_change(principal: &str, changes: &[AuditEvent]) -> Option<Self> {
+        let (AuditEvent { event, subject, .. }, rest) = changes.split_first()?;
+        let more =
+            if rest.is_empty() { String::new() } else { format!(", and {} more", rest.len()) };
+        let summary = format!("{principal}: {event} {subject}{more}");
+        let data = EventData { summary, principal: principal.to_owned(), ..EventData::default() };
+        Some(Self { kind: EventType::Configured, data })
+    }
+
+    /// The console page that shows it. Opening that page decides nothing.
+    pub fn page(&self) -> String {
+        match (self.data.approval_status.and(self.data.approval_id), self.data.invocation_id) {
+            (Some(approval), _) => format!("console/approvals/{approval}"),
+            (None, Some(call)) => format!("console/calls/{call}"),
+            (None, None) => "console/audit".to_owned(),
+        }
+    }
+}
+
+impl EventData {
+    fn of(record: &Invocation) -> Self {
+        Self {
+            summary: String::new(),
+            principal: record.caller.principal.clone(),
+            end_user_id: record.caller.end_user.clone(),
+            approval_id: record.approval_id(),
+            approval_status: None,
+            invocation_id: Some(record.id),
+            action_name: Some(record.action.name.clone()),
+            status: Some(record.state.status()),
+            grade: record.grade(),
+            impact: record.impact.clone(),
+        }
+    }
+}

@@ -1,0 +1,219 @@
+//! Webhooks, and the requests that carry events to them.
+
+use std::collections::BTreeSet;
+
+use aws_lc_rs::hmac;
+use data_encoding::BASE64;
+use http::header::{CONTENT_TYPE, USER_AGENT};
+use http::{HeaderMap, HeaderName, HeaderValue};
+use jiff::Timestamp;
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use url::Url;
+use utoipa::ToSchema;
+
+use crate::event::{Event, EventData, EventType};
+use crate::fault::Faults;
+use crate::fields::{Fields, Read};
+use crate::id::{EventId, WebhookId};
+use crate::request::Filled;
+use crate::{json, rule};
+
+const KEY_PREFIX: &str = "whsec_";
+/// Slack refuses a section of more than 3,000 characters.
+const LONGEST_SECTION: usize = 2900;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Format {
+    /// Standard Webhooks.
+    #[default]
+    Standard,
+    /// A Slack incoming webhook.
+    Slack,
+}
+
+/// All that anyone may know of a webhook. Its URL is often a credential, so only the host is shown.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Webhook {
+    pub id: WebhookId,
+    pub name: String,
+    pub host: String,
+    pub format: Format,
+    pub events: BTreeSet<EventType>,
+    pub created_at: Timestamp,
+}
+
+#[derive(ToSchema)]
+pub struct NewWebhook {
+    /// By default, the URL's host.
+    pub name: Option<String>,
+    #[schema(value_type = String, write_only)]
+    pub url: Url,
+    pub format: Option<Format>,
+    /// By default, all.
+    pub events: Option<Vec<EventType>>,
+}
+
+impl Read for NewWebhook {
+    fn read(fields: &mut Fields) -> Option<Self> {
+        let name = fields.optional("name", rule::label(1..=200));
+        let url = fields.required("url", receiver_url);
+        let format = fields.optional("format", rule::choice);
+        let events = fields.optional("events", rule::list(1..=EventType::ALL.len(), rule::choice));
+        Some(Self { name, url: url?, format, events })
+    }
+}
+
+fn receiver_url(value: Value) -> Result<Url, Faults> {
+    let plain = |url: &Url| {
+        matches!(url.scheme(), "https" | "http")
+            && url.username().is_empty()
+            && url.password().is_none()
+    };
+    let url = Url::parse(&rule::text(1..=2048)(value)?).ok().filter(plain);
+    url.ok_or_else(|| rule::refuse("must be an https URL with no user name"))
+}
+
+impl NewWebhook {
+    pub fn describe(&self, id: WebhookId) -> Webhook {
+        let host = self.url.host_str().unwrap_or_default().to_owned();
+        Webhook {
+            id,
+            name: self.name.clone().unwrap_or_else(|| host.clone()),
+            host,
+            format: self.format.unwrap_or_default(),
+            events: self.events.as_deref().unwrap_or(&EventType::ALL).iter().copied().collect(),
+            created_at: id.0.time(),
+        }
+    }
+}
+
+/// A webhook's two secrets, which the vault keeps as one value.
+pub struct Receiver {
+    pub url: Url,
+    key: Vec<u8>,
+}
+
+/// An event on its way.
+pub struct Notice<'a> {
+    pub id: EventId,
+    pub environment: &'a str,
+    pub event: &'a Event,
+    /// Where the console is reached, if that is known.
+    pub public_url: Option<&'a Url>,
+}
+
+impl Receiver {
+    pub fn new(url: Url, random: [u128; 2]) -> Self {
+        Self { url, key: random.map(u128::to_be_bytes).concat() }
+    }
+
+    pub fn signing_key(&self) -> String {
+        format!("{KEY_PREFIX}{}", BASE64.encode(&self.key))
+    }
+
+    pub fn to_secret(&self) -> SecretString {
+        format!("{} {}", BASE64.encode(&self.key), self.url).into()
+    }
+
+    pub fn from_secret(secret: &SecretString) -> Option<Self> {
+        let (key, url) = secret.expose_secret().split_once(' ')?;
+        Some(Self { url: url.parse().ok()?, key: BASE64.decode(key.as_bytes()).ok()? })
+    }
+
+    /// The id stays the same across retries, and the time and signature are new for each.
+    pub fn request(&self, format: Format, notice: &Notice, now: Timestamp) -> Filled {
+        let link = notice
+            .public_url
+            .map(|base| format!("{}/{}", base.as_str().trim_end_matches('/'), notice.event.page()));
+        let body = match format {
+            Format::Standard => standard_body(notice, link),
+            Format::Slack => slack_body(notice, link),
+        };
+        let (id, time) = (notice.id.to_string(), now.as_second().to_string());
+        let tag = hmac::sign(
+            &hmac::Key::new(hmac::HMAC_SHA256, &self.key),
+            format!("{id}.{time}.{body}").as_bytes(),
+        );
+        let headers = [
+            (CONTENT_TYPE, "application/json".to_owned()),
+            (USER_AGENT, crate::request::WRIT_AGENT.to_owned()),
+            (HeaderName::from_static("webhook-id"), id),
+            (HeaderName::from_static("webhook-timestamp"), time),
+            (
+                HeaderName::from_static("webhook-signature"),
+                format!("v1,{}", BASE64.encode(tag.as_ref())),
+            ),
+        ];
+        let headers: HeaderMap = headers
+            .into_iter()
+            .filter_map(|(name, text)| Some((name, HeaderValue::try_from(text).ok()?)))
+            .collect();
+        Filled {
+            method: http::Method::POST,
+            url: self.url.clone(),
+            headers,
+            body: Some(body.into()),
+        }
+    }
+}
+
+fn standard_body(notice: &Notice, url: Option<String>) -> String {
+    #[derive(Serialize)]
+    struct Body<'a> {
+        #[serde(rename = "type")]
+        kind: EventType,
+        timestamp: Timestamp,
+        data: Data<'a>,
+    }
+    #[derive(Serialize)]
+    struct Data<'a> {
+        environment: &'a str,
+        #[serde(flatten)]
+        event: &'a EventData,
+        url: Option<String>,
+    }
+    let data = Data { environment: notice.environment, event: &notice.event.data, url };
+    json::to_text(&Body { kind: notice.event.kind, timestamp: notice.id.0.time(), data })
+}
+
+/// Slack reads mentions and links in every kind of text but `plain_text`, so only that kind holds an agent's words.
+fn slack_body(notice: &Notice, link: Option<String>) -> String {
+    #[derive(Serialize)]
+    struct Body {
+        text: &'static str,
+        blocks: Vec<Block>,
+    }
+    #[derive(Serialize)]
+    #[serde(tag = "type", rename_all = "snake_case")]
+    enum Block {
+        Header { text: Text },
+        Section { text: Text },
+    }
+    #[derive(Serialize)]
+    #[serde(tag = "type", rename_all = "snake_case")]
+    enum Text {
+        PlainText { text: String, emoji: bool },
+        Mrkdwn { text: String },
+    }
+    let (headline, data) = (notice.event.kind.headline(), &notice.event.data);
+    let mut lines = vec![data.summary.clone()];
+    lines.extend(data.impact.iter().map(|part| format!("Impact: {part}")));
+    lines.extend(data.end_user_id.iter().map(|user| format!("End user: {user}")));
+    lines.push(format!("Environment: {}", notice.environment));
+    let plain = |text: &str| Text::PlainText {
+        text: text.chars().take(LONGEST_SECTION).collect(),
+        emoji: false,
+    };
+    let mut blocks = vec![
+        Block::Header { text: plain(headline) },
+        Block::Section { text: plain(&lines.join("\n")) },
+    ];
+    blocks.extend(link.map(|link| Block::Section {
+        text: Text::Mrkdwn { text: format!("<{link}|Open in Writ>") },
+    }));
+    json::to_text(&Body { text: headline, blocks })
+}

@@ -1,0 +1,4 @@
+//! Webhooks: keeping them, and delivering events to them.
+
+mod deliver;
+mod manage;
