@@ -10,8 +10,11 @@
 mod client;
 mod clock;
 mod expect;
+mod gateway;
+mod host;
 pub mod memory;
 mod provider;
+pub mod simulation;
 pub mod store_suite;
 
 pub use std::time::Duration;
@@ -20,6 +23,7 @@ pub use client::{Client, Reply};
 pub use clock::FakeClock;
 pub use expect::{at, column, eventually, has, merged, text};
 pub use futures_util::future::join_all;
+pub use gateway::{Gateway, cents, definition};
 pub use provider::{Answer, Gate, PROVIDER, Provider, Received};
 pub use reqwest::Method;
 pub use serde_json::{Value, json};

@@ -10,5 +10,22 @@
     reason = "tests fail by panicking"
 )]
 
+mod actions;
+mod approvals;
 mod aws;
+mod cases;
 mod data_folder;
+mod dispatch;
+mod faults;
+mod idempotency;
+mod invocations;
+mod keys;
+mod limits;
+mod outcomes;
+mod policies;
+mod previews;
+mod read_back;
+mod requests;
+mod secrets;
+mod unknown;
+mod wire;

@@ -1,0 +1,114 @@
+//! The two ways to run Writ inside a test's own process.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tempfile::TempDir;
+use tokio::net::TcpListener;
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tokio_util::task::AbortOnDropHandle;
+use writ_cli::serve::{Options, Server};
+use writ_domain::address::EgressRule;
+use writ_engine::ports::{Lane, Message, Ports, Queue, Unavailable};
+use writ_engine::{Engine, Settings};
+
+use crate::FakeClock;
+use crate::memory::{MemoryStore, MemoryVault};
+
+fn loopback() -> EgressRule {
+    "127.0.0.0/8".parse().unwrap()
+}
+
+/// The real server, on a temporary folder.
+pub(crate) struct Served {
+    pub server: Server,
+    options: Options,
+    folder: TempDir,
+}
+
+impl Served {
+    pub async fn start(clock: Arc<FakeClock>, change: impl FnOnce(&mut Options)) -> Self {
+        let folder = TempDir::new().unwrap();
+        let mut options = Options {
+            data: Some(folder.path().to_owned()),
+            listen: ([127, 0, 0, 1], 0).into(),
+            allow_egress: vec![loopback()],
+            ..Options::default()
+        };
+        change(&mut options);
+        Self { server: Server::start(options.clone(), clock).await.unwrap(), options, folder }
+    }
+
+    pub async fn restart(self, clock: Arc<FakeClock>) -> Self {
+        self.server.stop().await;
+        Self { server: Server::start(self.options.clone(), clock).await.unwrap(), ..self }
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn root_key(&self) -> String {
+        std::fs::read_to_string(self.folder().join("root.key")).unwrap().trim().to_owned()
+    }
+}
+
+/// The real engine, routers and outbound client, over ports that a test has wrapped. It sweeps only
+/// when it is told to.
+pub(crate) struct Wired {
+    pub engine: Engine,
+    pub url: String,
+    _tasks: [AbortOnDropHandle<()>; 2],
+}
+
+impl Wired {
+    pub async fn start(clock: Arc<FakeClock>, wrap: impl FnOnce(&mut Ports)) -> Self {
+        let settings =
+            Settings { egress: [loopback()].into_iter().collect(), ..Settings::default() };
+        let (sender, messages) = mpsc::unbounded_channel();
+        let mut ports = Ports {
+            store: Arc::new(MemoryStore::default()),
+            queue: Arc::new(Channel(sender)),
+            vault: Arc::new(MemoryVault::default()),
+            outbound: Arc::new(writ_egress::Guarded::new(settings.egress.clone())),
+            clock,
+        };
+        wrap(&mut ports);
+        let engine = Engine::new(ports, settings);
+        engine.recover().await.unwrap();
+
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let serving = axum::serve(listener, writ_api::everything(engine.clone()));
+        let tasks = [
+            tokio::spawn(async { serving.await.unwrap() }),
+            tokio::spawn(deliver(engine.clone(), messages)),
+        ];
+        Self { engine, url, _tasks: tasks.map(AbortOnDropHandle::new) }
+    }
+}
+
+struct Channel(mpsc::UnboundedSender<(Message, Duration)>);
+
+#[async_trait]
+impl Queue for Channel {
+    async fn send(&self, _: Lane, message: Message, delay: Duration) -> Result<(), Unavailable> {
+        self.0.send((message, delay)).map_err(|_| Unavailable("the test is over".into()))
+    }
+}
+
+async fn deliver(engine: Engine, mut messages: mpsc::UnboundedReceiver<(Message, Duration)>) {
+    let mut deliveries = JoinSet::new();
+    while let Some((message, delay)) = messages.recv().await {
+        let engine = engine.clone();
+        deliveries.spawn(async move {
+            tokio::time::sleep(delay).await;
+            while engine.work(&message).await.is_err() {
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        });
+    }
+}

@@ -1,0 +1,90 @@
+//! An agent that makes one call, and the people who vote on it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::{join, join_all};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use tokio::time::sleep;
+
+use super::cluster::{Ask, Cluster};
+use super::history::Call;
+use super::operator::Cast;
+use super::world::World;
+use crate::text;
+
+pub async fn call(cluster: Arc<Cluster>, cast: Arc<Cast>, delay: Duration) {
+    sleep(delay).await;
+    let world = &cluster.world;
+    let (agent, gated, amount) = (world.pick(&[0, 1]), world.chance(0.4), world.draw(1..11));
+    let number = {
+        let calls = &mut world.history.lock().calls;
+        calls.push(Call {
+            number: calls.len(),
+            agent,
+            gated,
+            amount,
+            started: world.now(),
+            ..Call::default()
+        });
+        calls.len() - 1
+    };
+    let path = format!("/actions/{}/invoke", if gated { "gated" } else { "direct" });
+    let body = json!({"input": {"call": number, "amount": amount}});
+    let ask = Ask::new(&cast.agents[agent].key, "POST", path, body).once(format!("call{number}"));
+
+    let hear = async |ask| {
+        let answer = cluster.insist(ask).await.data;
+        if !answer.is_null() {
+            world.history.lock().calls[number].answers.push((world.now(), answer.clone()));
+        }
+        answer
+    };
+    // An impatient agent repeats itself before it has an answer.
+    let tries = [Duration::ZERO].into_iter().chain(world.chance(0.3).then(|| world.jitter(10_000)));
+    let answers = join_all(tries.map(async |delay| {
+        sleep(delay).await;
+        hear(&ask).await
+    }))
+    .await;
+    if let Some(approval) = answers.iter().find_map(|answer| answer["approvalId"].as_str()) {
+        let shown = cluster.must(Ask::get(&cast.operator, format!("/approvals/{approval}"))).await;
+        world.history.lock().calls[number].shown = Some(shown.clone());
+        let voters = (0..cast.approvers.len()).filter(|_| world.chance(0.8));
+        let expiry = expiry(world, &shown);
+        let at_the_last_moment = world.chance(0.2);
+        let voting = join_all(voters.map(async |approver| {
+            let early = expiry.saturating_sub(world.now() + world.jitter(3_000));
+            sleep(if at_the_last_moment { early } else { world.jitter(200_000) }).await;
+            vote(&cluster, &cast, number, &shown, approver).await;
+        }));
+        // The moment at which an agent might give the call up while a worker takes it on.
+        let looking = async {
+            sleep((expiry + world.jitter(100)).saturating_sub(world.now())).await;
+            hear(&ask).await
+        };
+        join(voting, looking).await;
+    }
+}
+
+fn expiry(world: &World, approval: &Value) -> Duration {
+    let expires: Timestamp = text(&approval["expiresAt"]).parse().unwrap();
+    expires.duration_since(world.epoch).unsigned_abs()
+}
+
+async fn vote(cluster: &Cluster, cast: &Cast, call: usize, approval: &Value, approver: usize) {
+    let world = &cluster.world;
+    let approves = world.chance(0.93);
+    if approves {
+        world.history.lock().calls[call].votes.push((world.now(), approver));
+    }
+    let path = format!(
+        "/approvals/{}/{}",
+        text(&approval["id"]),
+        if approves { "approve" } else { "deny" }
+    );
+    let told =
+        cluster.insist(&Ask::new(&cast.approvers[approver].key, "POST", path, json!({}))).await;
+    world.history.lock().calls[call].denied |= !approves && told.status == 200;
+}

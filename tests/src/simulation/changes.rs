@@ -1,0 +1,148 @@
+//! Changes of configuration in the middle of calls, and what each forbids.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tokio::time::sleep;
+
+use super::callers;
+use super::cluster::{Ask, Cluster};
+use super::history::{Arrival, Call, Cap, Span};
+use super::operator::{Cast, limit};
+use super::shop::HOST;
+use super::world::CANARY;
+use crate::memory::ROOT_KEY;
+use crate::{at, merged};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    Halt,
+    RevokeAgent,
+    RevokeApprover,
+    Disable {
+        gated: bool,
+    },
+    NewVersion {
+        gated: bool,
+    },
+    DenyLarge,
+    MoreVotes,
+    RotateSecret,
+    /// Would carry the secret to another host, and so is never acknowledged.
+    MoveHost,
+    NewLimit,
+}
+
+const LARGE: u64 = 5;
+
+impl Change {
+    pub const ALL: [Change; 12] = [
+        Change::Halt,
+        Change::RevokeAgent,
+        Change::RevokeApprover,
+        Change::Disable { gated: false },
+        Change::Disable { gated: true },
+        Change::NewVersion { gated: false },
+        Change::NewVersion { gated: true },
+        Change::DenyLarge,
+        Change::MoreVotes,
+        Change::RotateSecret,
+        Change::MoveHost,
+        Change::NewLimit,
+    ];
+
+    /// Whether this write could not have been sent by a call that saw the change.
+    pub fn forbids(self, call: &Call, arrival: &Arrival) -> bool {
+        let mut approvers = call.approvers_by(arrival.at);
+        match self {
+            Change::Halt => true,
+            Change::RevokeAgent => call.agent == 0,
+            Change::RevokeApprover => {
+                approvers.remove(&0);
+                call.gated && approvers.len() < Call::VOTES_NEEDED
+            }
+            Change::Disable { gated } => call.gated == gated,
+            Change::NewVersion { gated } => call.gated == gated && !arrival.url.ends_with("/v2"),
+            Change::DenyLarge => call.amount >= LARGE,
+            Change::MoreVotes => call.gated && approvers.len() <= Call::VOTES_NEEDED,
+            Change::RotateSecret => !arrival.credential.ends_with("second"),
+            Change::MoveHost | Change::NewLimit => false,
+        }
+    }
+
+    fn request(self, cast: &Cast, cap: Cap) -> Ask {
+        let ask = |method, path, body| Ask::new(&cast.operator, method, path, body);
+        let revoke = |id| Ask::new(ROOT_KEY, "DELETE", format!("/keys/{id}"), Value::Null);
+        let policy = |fields| {
+            let base = json!({"name": format!("{self:?}"), "matchKind": "action"});
+            ask("POST", "/approval-policies", merged(base, fields))
+        };
+        match self {
+            Change::Halt => ask("POST", "/environment/halt", json!({})),
+            Change::RevokeAgent => revoke(&cast.agents[0].id),
+            Change::RevokeApprover => revoke(&cast.approvers[0].id),
+            Change::Disable { gated } => patch(cast, gated, json!({"enabled": false})),
+            Change::NewVersion { gated } => {
+                patch(cast, gated, json!({"urlTemplate": format!("https://{HOST}/v2")}))
+            }
+            Change::DenyLarge => policy(json!({"effect": "auto_deny", "minAmount": LARGE})),
+            Change::MoreVotes => policy(
+                json!({"matchActionName": "gated", "requiredApprovals": Call::VOTES_NEEDED + 1}),
+            ),
+            Change::RotateSecret => {
+                ask("PUT", "/secrets/K", json!({"value": format!("{CANARY}-second")}))
+            }
+            Change::MoveHost => {
+                patch(cast, false, json!({"urlTemplate": "https://other.test/", "verify": null}))
+            }
+            Change::NewLimit => ask("POST", "/impact-limits", limit("late", cap)),
+        }
+    }
+
+    /// `made` is the answer to the change itself.
+    fn undoing(self, cast: &Cast, made: &Value) -> Option<Ask> {
+        let ask = |method, path| Some(Ask::new(&cast.operator, method, path, Value::Null));
+        match self {
+            Change::Halt => ask("POST", "/environment/resume".to_owned()),
+            Change::Disable { gated } => Some(patch(cast, gated, json!({"enabled": true}))),
+            Change::DenyLarge | Change::MoreVotes => ask("DELETE", at("/approval-policies", made)),
+            _ => None,
+        }
+    }
+}
+
+fn patch(cast: &Cast, gated: bool, body: Value) -> Ask {
+    Ask::new(
+        &cast.operator,
+        "PATCH",
+        if gated { "/actions/gated" } else { "/actions/direct" },
+        body,
+    )
+}
+
+pub async fn make(cluster: Arc<Cluster>, cast: Arc<Cast>, change: Change, delay: Duration) {
+    sleep(delay).await;
+    let world = &cluster.world;
+    let cap = Cap { amount: world.draw(0..30), daily: false, since: Duration::ZERO };
+    let told = cluster.insist(&change.request(&cast, cap).once(format!("{change:?}"))).await;
+    assert_eq!(told.status >= 300, change == Change::MoveHost, "{change:?} gave {}", told.status);
+    world.count(format!("change {change:?}"));
+    let (acknowledged, lasts) = (world.now(), world.jitter(200_000));
+    let undoing = change.undoing(&cast, &told.data);
+    let lifted = if undoing.is_some() { acknowledged + lasts } else { Duration::MAX };
+    world.history.lock().changes.push(Span { change, acknowledged, lifted });
+    if change == Change::NewLimit {
+        world.history.lock().caps.push(Cap { since: acknowledged, ..cap });
+    }
+
+    let undo = async {
+        if let Some(undoing) = undoing {
+            sleep(lasts).await;
+            cluster.must(undoing.once(format!("undo {change:?}"))).await;
+        }
+    };
+    // A call right behind the acknowledgement is the likeliest to escape.
+    let probe = callers::call(cluster.clone(), cast.clone(), Duration::from_millis(1));
+    futures_util::future::join(undo, probe).await;
+}

@@ -1,0 +1,90 @@
+//! What the actors did and were told, and what the provider received. Times are true times.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::changes::Change;
+
+#[derive(Default)]
+pub struct History {
+    pub calls: Vec<Call>,
+    pub arrivals: Vec<Arrival>,
+    pub changes: Vec<Span>,
+    pub caps: Vec<Cap>,
+}
+
+/// One thing that an agent wants done, however often it asks.
+#[derive(Debug, Default)]
+pub struct Call {
+    /// Its position in the history, which its input carries to the provider.
+    pub number: usize,
+    pub agent: usize,
+    pub gated: bool,
+    pub amount: u64,
+    pub started: Duration,
+    /// Each invocation that it was answered with, and when.
+    pub answers: Vec<(Duration, Value)>,
+    /// The approval, as an approver read it.
+    pub shown: Option<Value>,
+    /// Who set out to approve it, and when, in order.
+    pub votes: Vec<(Duration, usize)>,
+    pub denied: bool,
+}
+
+/// A write, as it reached the provider.
+#[derive(Debug)]
+pub struct Arrival {
+    pub call: usize,
+    pub id: String,
+    pub at: Duration,
+    pub url: String,
+    pub body: Value,
+    pub credential: String,
+    pub applied: bool,
+}
+
+/// The time for which a change was certainly in force.
+#[derive(Debug)]
+pub struct Span {
+    pub change: Change,
+    pub acknowledged: Duration,
+    /// When the operator set out to undo it.
+    pub lifted: Duration,
+}
+
+/// A limit.
+#[derive(Clone, Copy, Debug)]
+pub struct Cap {
+    pub amount: u64,
+    /// For each agent and day, rather than a total for all.
+    pub daily: bool,
+    /// When it was acknowledged. It may have been in force before.
+    pub since: Duration,
+}
+
+impl History {
+    pub fn applied(&self, id: &str) -> bool {
+        self.arrivals.iter().any(|arrival| arrival.id == id && arrival.applied)
+    }
+}
+
+impl Call {
+    pub const VOTES_NEEDED: usize = 2;
+
+    /// The approvers who had set out to approve it by `time`.
+    pub fn approvers_by(&self, time: Duration) -> BTreeSet<usize> {
+        self.votes.iter().filter(|(at, _)| *at <= time).map(|(_, approver)| *approver).collect()
+    }
+
+    /// The earliest that the checks before its sending can have begun.
+    pub fn released(&self) -> Duration {
+        self.votes.get(Self::VOTES_NEEDED - 1).map_or(self.started, |(at, _)| *at)
+    }
+
+    /// When the agent first heard that it had this grade.
+    pub fn told(&self, grade: &str) -> Option<Duration> {
+        self.answers.iter().find(|(_, answer)| answer["grade"] == grade).map(|(at, _)| *at)
+    }
+}

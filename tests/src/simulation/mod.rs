@@ -1,0 +1,89 @@
+//! A seeded simulation of the real engine and routers: several processes over one store, on a paused
+//! clock, among faults. A seed decides everything, so a run replays exactly.
+//!
+//! The actors use the HTTP API alone, and the promises are judged from what they did and what the
+//! provider received, not from the engine's own records of why.
+
+mod callers;
+mod changes;
+mod cluster;
+mod contention;
+mod history;
+mod operator;
+mod process;
+mod promises;
+mod shop;
+mod store;
+mod weather;
+mod world;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use tokio::task::JoinSet;
+use tokio::time::sleep;
+
+use self::cluster::Cluster;
+pub use self::contention::{Contention, contend};
+pub use self::promises::{Promise, Violation};
+pub use self::store::Sabotage;
+pub use self::weather::Fault;
+use self::weather::Weather;
+use self::world::{World, seconds};
+
+/// How long faults go on. Most of what the actors do starts within it.
+const STORM: u64 = 180;
+/// Time for the longest freeze, the approvals' life and a few sweeps.
+const CALM: u64 = 720;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Plan {
+    pub seed: u64,
+    pub sabotage: Option<Sabotage>,
+    /// Whether to keep a line for every event.
+    pub trace: bool,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Report {
+    pub violations: Vec<Violation>,
+    /// How often each fault struck, and how many calls ended in each way.
+    pub counts: BTreeMap<String, u64>,
+    pub trace: Vec<String>,
+}
+
+pub fn run(plan: Plan) -> Report {
+    paused(async {
+        let world = World::new(plan, Weather::draw);
+        let _logging = world.capture_logs();
+        let cluster = Cluster::start(&world, 2, 2);
+        let cast = Arc::new(operator::set_up(&cluster).await);
+
+        world.set_stormy(true);
+        let mut actors = JoinSet::new();
+        let bursts = [(); 3].map(|()| world.between(0..90_000));
+        for _ in 0..world.draw(6..20) {
+            let delay = world.pick(&bursts) + world.jitter(30_000);
+            actors.spawn(callers::call(cluster.clone(), cast.clone(), delay));
+        }
+        for change in changes::Change::ALL.into_iter().filter(|_| world.chance(0.2)) {
+            let delay = world.pick(&bursts) + world.jitter(30_000);
+            actors.spawn(changes::make(cluster.clone(), cast.clone(), change, delay));
+        }
+        actors.spawn(operator::resolve_unknowns(cluster.clone(), cast.clone()));
+        sleep(seconds(STORM)).await;
+
+        world.set_stormy(false);
+        actors.join_all().await;
+        sleep(seconds(CALM)).await;
+        let ending = operator::survey(&cluster, &cast).await;
+        promises::check(&world, &ending);
+        world.report()
+    })
+}
+
+/// Runs on one thread, where time passes only while every task waits.
+fn paused<T>(simulation: impl Future<Output = T>) -> T {
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    runtime.enable_time().start_paused(true).build().unwrap().block_on(simulation)
+}

@@ -1,0 +1,130 @@
+//! The operator, who sets the scene, resolves unknown calls and reads the books at the end.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tokio::time::sleep;
+
+use super::STORM;
+use super::cluster::{Ask, Cluster};
+use super::history::{Call, Cap};
+use super::shop::HOST;
+use super::world::CANARY;
+use crate::memory::ROOT_KEY;
+use crate::{cents, merged, text};
+
+pub const APPROVAL_SECONDS: u64 = 120;
+
+pub struct Member {
+    pub id: String,
+    pub key: String,
+}
+
+pub struct Cast {
+    pub operator: String,
+    pub agents: [Member; 2],
+    pub approvers: [Member; 3],
+}
+
+/// What the API says once everything has come to rest.
+pub struct Ending {
+    pub calls: Vec<Value>,
+    /// The calls that a person is shown as unknown.
+    pub unknown: Vec<Value>,
+    /// The room left in the first limit.
+    pub available: u64,
+}
+
+pub async fn member(cluster: &Cluster, name: &str, role: &str) -> Member {
+    let scopes = if role == "operator" { json!(["actions:govern"]) } else { json!([]) };
+    let body = json!({"name": name, "role": role, "scopes": scopes});
+    let key = cluster.must(Ask::new(ROOT_KEY, "POST", "/keys", body)).await;
+    Member { id: text(&key["id"]).to_owned(), key: text(&key["key"]).to_owned() }
+}
+
+pub fn action(name: &str, fields: Value) -> Value {
+    let base = json!({
+        "name": name,
+        "urlTemplate": format!("https://{HOST}/{name}"),
+        "headers": {"X-Invocation": "{{invocation.id}}"},
+        "impact": cents(),
+    });
+    merged(base, fields)
+}
+
+pub fn limit(name: &str, cap: Cap) -> Value {
+    let (period, scope) = if cap.daily { ("day", "agent") } else { ("total", "environment") };
+    json!({"name": name, "dimension": "money", "currency": "usd", "amount": cap.amount, "period": period, "scope": scope})
+}
+
+pub async fn set_up(cluster: &Cluster) -> Cast {
+    let world = &cluster.world;
+    let operator = member(cluster, "operator", "operator").await.key;
+    let save = async |method, path: &str, body| {
+        cluster.must(Ask::new(&operator, method, path, body)).await
+    };
+    save("PUT", "/secrets/K", json!({"value": format!("{CANARY}-first")})).await;
+    for (name, gated) in [("direct", false), ("gated", true)] {
+        let url = format!("https://{HOST}/applied/{{{{invocation.id}}}}");
+        let verify =
+            json!({"url": url, "status": 200, "match": [{"path": "applied", "equals": true}]});
+        let fields = json!({
+            "headers": {"X-Invocation": "{{invocation.id}}", "X-Key": "{{secret:K}}"},
+            "verify": world.chance(0.5).then_some(verify),
+            "requiresApproval": gated,
+            "approvalTtlSeconds": APPROVAL_SECONDS,
+        });
+        save("POST", "/actions", action(name, fields)).await;
+    }
+    let quorum = json!({"name": "quorum", "matchKind": "action", "matchActionName": "gated", "requiredApprovals": Call::VOTES_NEEDED});
+    save("POST", "/approval-policies", quorum).await;
+    for (name, daily, amounts) in [("total", false, 10..120), ("daily", true, 10..60)] {
+        let cap = Cap { amount: world.draw(amounts), daily, since: Duration::ZERO };
+        save("POST", "/impact-limits", limit(name, cap)).await;
+        world.history.lock().caps.push(cap);
+    }
+    let (agent, approver) = (
+        async |name| member(cluster, name, "agent").await,
+        async |name| member(cluster, name, "approver").await,
+    );
+    Cast {
+        agents: [agent("agent0").await, agent("agent1").await],
+        approvers: [
+            approver("approver0").await,
+            approver("approver1").await,
+            approver("approver2").await,
+        ],
+        operator,
+    }
+}
+
+async fn list(cluster: &Cluster, cast: &Cast, filter: &str) -> Vec<Value> {
+    let ask = Ask::get(&cast.operator, format!("/actions/invocations?limit=100{filter}"));
+    serde_json::from_value(cluster.must(ask).await).unwrap()
+}
+
+/// Now and then asks the provider about the unknown calls, and records the truth.
+pub async fn resolve_unknowns(cluster: Arc<Cluster>, cast: Arc<Cast>) {
+    let world = &cluster.world;
+    for _ in 0..world.draw(0..4) {
+        sleep(world.between(0..STORM * 500)).await;
+        for call in list(&cluster, &cast, "&status=unknown").await {
+            let id = text(&call["id"]);
+            let outcome = if world.history.lock().applied(id) { "succeeded" } else { "failed" };
+            let body = json!({"outcome": outcome, "evidence": "Asked the provider."});
+            let path = format!("/actions/invocations/{id}/resolve");
+            cluster.insist(&Ask::new(&cast.operator, "POST", path, body)).await;
+        }
+    }
+}
+
+pub async fn survey(cluster: &Cluster, cast: &Cast) -> Ending {
+    let limits = cluster.must(Ask::get(&cast.operator, "/impact-limits")).await;
+    let total = limits.as_array().unwrap().iter().find(|limit| limit["name"] == "total").unwrap();
+    Ending {
+        calls: list(cluster, cast, "").await,
+        unknown: list(cluster, cast, "&status=unknown").await,
+        available: total["available"].as_u64().unwrap(),
+    }
+}

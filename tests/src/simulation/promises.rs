@@ -1,0 +1,208 @@
+//! The six promises, judged once a run has come to rest. The world watches for secrets throughout.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::history::{Arrival, Call, Cap, History};
+use super::operator::Ending;
+use super::process::SKEW;
+use super::world::{MIDNIGHT, World, seconds};
+use crate::text;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Promise {
+    AtMostOnce,
+    NeverOverTheLimit,
+    SentAsApproved,
+    SecretsStayPut,
+    NothingLostOrStuck,
+    ChangesBiteAtOnce,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Violation {
+    pub promise: Promise,
+    pub detail: String,
+}
+
+/// The longest that a claimed call may take to leave: its time to send, and its time-out.
+const TIME_TO_LEAVE: Duration = seconds(8 + 15);
+
+struct Judge<'a> {
+    world: &'a World,
+    history: &'a History,
+    ending: &'a Ending,
+}
+
+pub fn check(world: &World, ending: &Ending) {
+    let history = std::mem::take(&mut *world.history.lock());
+    let judge = Judge { world, history: &history, ending };
+    for call in &history.calls {
+        judge.at_most_once(call);
+        judge.not_lost(call);
+        judge.refused_only_for_lack_of_room(call);
+    }
+    for arrival in &history.arrivals {
+        let call = &history.calls[arrival.call];
+        world.count("writes received".to_owned());
+        judge.sent_as_approved(call, arrival);
+        judge.no_change_escaped(call, arrival);
+    }
+    history.caps.iter().for_each(|cap| judge.within(*cap));
+    judge.holds_add_up();
+    for record in &ending.calls {
+        let reason = record["rejectionReason"].as_str().unwrap_or_default();
+        world.count(format!("ended {} {reason}", text(&record["grade"])).trim().to_owned());
+        judge.at_rest_and_true(record);
+    }
+}
+
+impl Judge<'_> {
+    fn records(&self, call: &Call) -> impl Iterator<Item = &Value> {
+        let number = call.number;
+        self.ending.calls.iter().filter(move |record| record["input"]["call"] == number)
+    }
+
+    fn at_most_once(&self, call: &Call) {
+        let sent =
+            self.history.arrivals.iter().filter(|arrival| arrival.call == call.number).count();
+        let recorded = self.records(call).count();
+        let detail =
+            || format!("call {} was sent {sent} times and recorded {recorded}", call.number);
+        self.world.require(sent <= 1 && recorded <= 1, Promise::AtMostOnce, detail);
+        // An agent that is told so makes the call anew.
+        let written_off =
+            ["failed", "refused", "denied"].iter().any(|grade| call.told(grade).is_some());
+        let applied = self.records(call).any(|record| self.history.applied(text(&record["id"])));
+        let detail =
+            || format!("call {} happened, and its agent was told that it had not", call.number);
+        self.world.require(!(written_off && applied), Promise::AtMostOnce, detail);
+    }
+
+    /// What the provider applied, of the calls that certainly fall under one count of the limit.
+    fn within(&self, cap: Cap) {
+        let require = |windows: u64, falls_under: &dyn Fn(&Call, &Arrival) -> bool| {
+            let applied = self.history.arrivals.iter().filter(|arrival| arrival.applied);
+            let applied = applied.map(|arrival| (&self.history.calls[arrival.call], arrival));
+            let counted = applied.filter(|(call, arrival)| {
+                call.released() > cap.since && falls_under(call, arrival)
+            });
+            let spent: u64 = counted.map(|(call, _)| call.amount).sum();
+            let detail = || format!("{spent} was spent in {windows} window(s) of {cap:?}");
+            self.world.require(spent <= cap.amount * windows, Promise::NeverOverTheLimit, detail);
+        };
+        if !cap.daily {
+            return require(1, &|_, _| true);
+        }
+        for agent in [0, 1] {
+            require(1, &|call, arrival| call.agent == agent && arrival.at + SKEW < MIDNIGHT);
+            require(1, &|call, _| call.agent == agent && call.released() > MIDNIGHT + SKEW);
+            require(2, &|call, _| call.agent == agent);
+        }
+    }
+
+    /// Even counting every call that might have held room at the time, some limit must lack it.
+    fn refused_only_for_lack_of_room(&self, call: &Call) {
+        if !self.records(call).any(|record| record["rejectionReason"] == "impact_limit_exceeded") {
+            return;
+        }
+        let refused = call.told("refused").unwrap_or(Duration::MAX);
+        let might_hold = |other: &&Call| {
+            let claimed = ["confirmed", "acknowledged", "unknown", "failed"];
+            other.released() <= refused
+                && other.told("failed").is_none_or(|given_back| given_back >= call.released())
+                && self.records(other).any(|record| claimed.contains(&text(&record["grade"])))
+        };
+        let lacks_room = |cap: &Cap| {
+            let others =
+                self.history.calls.iter().filter(|other| !cap.daily || other.agent == call.agent);
+            others.filter(might_hold).map(|other| other.amount).sum::<u64>() + call.amount
+                > cap.amount
+        };
+        let detail = || format!("call {} was refused though every limit had room", call.number);
+        self.world.require(
+            self.history.caps.iter().any(lacks_room),
+            Promise::NeverOverTheLimit,
+            detail,
+        );
+    }
+
+    /// No hold leaks, and none is given back twice.
+    fn holds_add_up(&self) {
+        let holding = self
+            .ending
+            .calls
+            .iter()
+            .filter(|record| ["succeeded", "unknown"].contains(&text(&record["status"])));
+        let held: u64 = holding.map(|record| record["input"]["amount"].as_u64().unwrap()).sum();
+        let (cap, available) = (self.history.caps[0].amount, self.ending.available);
+        let detail = || format!("{held} of {cap} is held, but {available} is available");
+        self.world.require(held + available == cap, Promise::NeverOverTheLimit, detail);
+    }
+
+    fn sent_as_approved(&self, call: &Call, arrival: &Arrival) {
+        if !call.gated {
+            return;
+        }
+        let require = |holds, fault: &str| {
+            self.world.require(holds, Promise::SentAsApproved, || format!("{fault}: {arrival:?}"));
+        };
+        require(
+            call.approvers_by(arrival.at).len() >= Call::VOTES_NEEDED,
+            "sent with too few votes",
+        );
+        require(!call.denied, "sent though denied");
+        let Some(shown) = &call.shown else { return };
+        let request = &shown["payload"]["request"];
+        require(
+            request["url"] == arrival.url && request["body"] == arrival.body,
+            "not what was shown",
+        );
+        let expires: Timestamp = text(&shown["expiresAt"]).parse().unwrap();
+        require(
+            self.world.epoch + arrival.at <= expires + SKEW + TIME_TO_LEAVE,
+            "sent after expiry",
+        );
+    }
+
+    fn not_lost(&self, call: &Call) {
+        let sent = self.history.arrivals.iter().filter(|arrival| arrival.call == call.number);
+        let told = call.answers.iter().map(|(_, answer)| text(&answer["id"]));
+        for id in told.chain(sent.map(|arrival| arrival.id.as_str())) {
+            let listed = self.records(call).any(|record| record["id"] == id);
+            self.world
+                .require(listed, Promise::NothingLostOrStuck, || format!("{id} is not in the log"));
+        }
+    }
+
+    fn at_rest_and_true(&self, record: &Value) {
+        let applied = self.history.applied(text(&record["id"]));
+        let holds = match text(&record["status"]) {
+            // No secret is ever deleted, so this would mean that one was lost.
+            _ if record["rejectionReason"] == "credential_unavailable" => false,
+            "succeeded" => applied,
+            "failed" | "denied" | "expired" => !applied,
+            "unknown" => self.ending.unknown.iter().any(|listed| listed["id"] == record["id"]),
+            _ => false,
+        };
+        let detail = || format!("the provider applied it: {applied}; it ended as {record}");
+        self.world.require(
+            holds && record["receipt"].is_string(),
+            Promise::NothingLostOrStuck,
+            detail,
+        );
+    }
+
+    /// For a parked call, what starts is its dispatch, and an escape breaks its approval as well.
+    fn no_change_escaped(&self, call: &Call, arrival: &Arrival) {
+        for span in &self.history.changes {
+            let in_force = span.acknowledged < call.released() && arrival.at < span.lifted;
+            let escaped = in_force && span.change.forbids(call, arrival);
+            let detail = || format!("{arrival:?} escaped {span:?}");
+            self.world.require(!escaped, Promise::ChangesBiteAtOnce, detail);
+            self.world.require(!(escaped && call.gated), Promise::SentAsApproved, detail);
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! A repeat gets the original's answer, and sends nothing.
+
+use writ_tests::*;
+
+#[tokio::test]
+async fn thirty_racing_repeats_send_once() {
+    let writ = Gateway::start().await;
+    writ.action(json!({"impact": cents()})).await;
+    writ.limit(json!({"amount": 10})).await;
+    let agent = writ.agent.once("k");
+    let replies = join_all((0..30).map(|_| agent.invoke("send", json!({"amount": 10})))).await;
+    let calls: Vec<_> = replies.iter().map(Reply::ok).collect();
+    for call in &calls {
+        has(call, json!({"id": calls[0]["id"]}));
+    }
+    assert_eq!(calls.iter().filter(|call| call["replayed"] == false).count(), 1);
+    writ.becomes(&calls[0], json!({"status": "succeeded"})).await;
+    writ.provider.only();
+}
+
+#[tokio::test]
+async fn a_repeat_waits_for_an_original_that_is_still_sending() {
+    let writ = Gateway::start().await;
+    writ.action(json!({})).await;
+    let (agent, gate) = (writ.agent.once("k"), Gate::default());
+    writ.provider.always(Answer::json(200, json!({"id": "r1"})).behind(&gate));
+    let repeat = async {
+        writ.provider.wait_for(1).await;
+        let answer_soon = async {
+            tokio::time::sleep(Duration::from_millis(200)).await;
+            gate.open();
+        };
+        tokio::join!(agent.invoke("send", json!({})), answer_soon).0
+    };
+    let (_, repeat) = tokio::join!(agent.invoke("send", json!({})), repeat);
+    has(&repeat.ok(), json!({"status": "succeeded", "replayed": true, "output": {"id": "r1"}}));
+    writ.provider.only();
+}
+
+#[tokio::test]
+async fn a_key_stands_for_one_action_input_and_end_user() {
+    let writ = Gateway::start().await;
+    writ.action(json!({})).await;
+    writ.action(json!({"name": "other"})).await;
+    let app = writ.key(json!({"name": "app", "role": "agent", "scopes": ["end-users:act"]})).await;
+    let (app, input) = (app.once("k"), json!({"a": 1, "b": {"c": 2, "d": 3}}));
+    let call = app.invoke("send", input.clone()).await.ok();
+    let reordered = app.invoke("send", json!({"b": {"d": 3, "c": 2}, "a": 1})).await.ok();
+    has(&reordered, json!({"id": call["id"], "replayed": true}));
+    for reply in [
+        app.invoke("send", json!({"a": 2})).await,
+        app.invoke("other", input.clone()).await,
+        app.for_user("u1").invoke("send", input).await,
+    ] {
+        reply.fails(409, "IDEMPOTENCY_KEY_REUSE");
+    }
+    writ.provider.only();
+}
+
+#[tokio::test]
+async fn the_header_is_scoped_to_the_principal_and_an_operation_key_to_the_environment() {
+    let writ = Gateway::start().await;
+    writ.action(json!({})).await;
+    let rotated = writ.key(json!({"name": "new", "role": "agent", "principal": "agent"})).await;
+    let stranger = writ.person("stranger", "agent").await;
+    for (key, replayed) in [(&writ.agent, false), (&rotated, true), (&stranger, false)] {
+        has(&key.once("k").invoke("send", json!({})).await.ok(), json!({"replayed": replayed}));
+    }
+    // A client that makes a new header for each try still names one operation.
+    let operation = json!({"operationKey": "k"});
+    for (key, replayed) in
+        [(writ.agent.once("a"), false), (writ.agent.once("b"), true), (stranger, true)]
+    {
+        let call = key.post("/actions/send/invoke", operation.clone()).await.ok();
+        has(&call, json!({"replayed": replayed}));
+    }
+    let changed = merged(operation, json!({"input": {"a": 1}}));
+    writ.agent.post("/actions/send/invoke", changed).await.fails(409, "IDEMPOTENCY_KEY_REUSE");
+    assert_eq!(writ.provider.count(), 3);
+}
+
+#[tokio::test]
+async fn a_repeat_gets_the_original_answer_after_the_rules_have_changed() {
+    let writ = Gateway::start().await;
+    writ.action(json!({})).await;
+    let agent = writ.agent.once("k");
+    let call = agent.invoke("send", json!({})).await.ok();
+    let assert_replayed = async || {
+        let original = json!({"id": call["id"], "status": "succeeded", "replayed": true});
+        has(&agent.invoke("send", json!({})).await.ok(), original);
+    };
+    writ.policy(json!({"effect": "auto_deny", "matchActionName": "send"})).await;
+    assert_replayed().await;
+    for change in [
+        json!({"inputSchema": {"properties": {"a": {"default": 1}}}}),
+        json!({"inputSchema": {"required": ["a"]}}),
+        json!({"enabled": false}),
+    ] {
+        writ.operator.patch("/actions/send", change).await.ok();
+        assert_replayed().await;
+    }
+    writ.operator.post("/environment/halt", json!({})).await.ok();
+    assert_replayed().await;
+    writ.operator.delete("/actions/send").await.ok();
+    assert_replayed().await;
+    writ.provider.only();
+}
+
+#[tokio::test]
+async fn a_repeat_follows_a_parked_refused_or_unknown_call() {
+    let writ = Gateway::start().await;
+    writ.action(json!({"impact": cents()})).await;
+    writ.policy(json!({"minAmount": 50})).await;
+    let limit = writ.limit(json!({"amount": 0})).await;
+    let invoke =
+        async |key, amount| writ.agent.once(key).invoke("send", json!({"amount": amount})).await;
+
+    let refused = invoke("refused", 1).await.ok();
+    writ.operator.patch(&at("/impact-limits", &limit), json!({"amount": 100})).await.ok();
+    has(&invoke("refused", 1).await.ok(), json!({"id": refused["id"], "grade": "refused"}));
+
+    let parked = invoke("parked", 50).await.parked();
+    has(&invoke("parked", 50).await.parked(), json!({"approvalId": parked["approvalId"]}));
+    writ.provider.always(Answer::hang_up());
+    writ.approver.approve(&parked).await.ok();
+    writ.becomes(&parked, json!({"status": "unknown"})).await;
+    has(&invoke("parked", 50).await.ok(), json!({"status": "unknown", "replayed": true}));
+    writ.provider.only();
+}
+
+#[tokio::test]
+async fn invalid_input_does_not_use_up_a_key() {
+    let writ = Gateway::start().await;
+    writ.action(json!({"inputSchema": {"required": ["a"]}})).await;
+    writ.agent.once("k").invoke("send", json!({})).await.invalid("input.a");
+    has(
+        &writ.agent.once("k").invoke("send", json!({"a": 1})).await.ok(),
+        json!({"replayed": false}),
+    );
+}
+
+#[tokio::test]
+async fn a_repeated_configuration_write_is_applied_once() {
+    let writ = Gateway::start().await;
+    let create = async |name| {
+        writ.operator.once("k").post("/actions", definition(json!({"name": name}))).await
+    };
+    assert_eq!(create("a").await.created()["id"], create("a").await.created()["id"]);
+    create("b").await.fails(409, "IDEMPOTENCY_KEY_REUSE");
+
+    writ.operator.once("halt").post("/environment/halt", json!({})).await.ok();
+    writ.operator.post("/environment/resume", json!({})).await.ok();
+    writ.operator.once("halt").post("/environment/halt", json!({})).await.ok();
+    has(&writ.agent.get("/environment").await.ok(), json!({"halted": false}));
+}
+
+mod local {
+    use super::*;
+
+    const DAY: u64 = 86_400;
+
+    #[tokio::test]
+    async fn a_key_lasts_as_long_as_its_record_and_an_unknown_one_never_expires() {
+        let writ = Gateway::local().await;
+        writ.action(json!({})).await;
+        writ.agent.once("done").invoke("send", json!({})).await.ok();
+        writ.provider.always(Answer::hang_up());
+        writ.agent.once("unknown").invoke("send", json!({})).await.ok();
+        let writ = writ.restart().await;
+        let replayed = async |key| {
+            writ.agent.once(key).invoke("send", json!({})).await.ok()["replayed"] == true
+        };
+        writ.advance(89 * DAY).await;
+        assert!(replayed("done").await);
+        writ.advance(400 * DAY).await;
+        assert!(replayed("unknown").await);
+    }
+
+    #[tokio::test]
+    async fn the_key_of_a_configuration_write_lasts_a_day() {
+        let writ = Gateway::local().await;
+        let create = async |name| {
+            writ.operator.once("k").post("/actions", definition(json!({"name": name}))).await
+        };
+        create("a").await.created();
+        writ.advance(DAY - 600).await;
+        create("b").await.fails(409, "IDEMPOTENCY_KEY_REUSE");
+        writ.advance(600).await;
+        create("b").await.created();
+    }
+}

@@ -1,0 +1,173 @@
+//! What every route has in common: envelopes, errors, ids and sizes.
+
+use writ_tests::*;
+
+#[tokio::test]
+async fn health_needs_no_key() {
+    let writ = Gateway::start().await;
+    assert_eq!(writ.agent.with_key("").get("//healthz").await.status, 200);
+}
+
+#[tokio::test]
+async fn every_reply_has_a_request_id_which_a_failure_repeats() {
+    let writ = Gateway::start().await;
+    let success = writ.agent.get("/environment").await;
+    let failure = writ.operator.get("/actions/missing").await;
+    failure.fails(404, "NOT_FOUND").naming("missing");
+    assert_eq!(failure.body["requestId"], failure.header("x-request-id").unwrap());
+    assert_ne!(success.header("x-request-id").unwrap(), failure.header("x-request-id").unwrap());
+}
+
+#[tokio::test]
+async fn both_api_versions_reach_the_same_records() {
+    let writ = Gateway::start().await;
+    let action = writ.operator.post("//api/v2/actions", definition(json!({}))).await.created();
+    assert_eq!(writ.operator.get("/actions/send").await.ok()["id"], action["id"]);
+    let call = writ.agent.post("//api/v2/actions/send/invoke", json!({})).await.ok();
+    has(&writ.current(&call).await, json!({"status": "succeeded"}));
+}
+
+#[tokio::test]
+async fn an_empty_body_reads_as_an_empty_object() {
+    let writ = Gateway::start().await;
+    writ.action(json!({})).await;
+    Reply::to(writ.agent.request(Method::POST, "/actions/send/invoke")).await.ok();
+    assert_eq!(writ.provider.only().json(), json!({}));
+}
+
+#[tokio::test]
+async fn a_body_saved_with_a_byte_order_mark_and_crlf_is_read() {
+    let writ = Gateway::start().await;
+    writ.action(json!({})).await;
+    let body = "\u{feff}{\r\n\t\"input\": {\"a\": 1}\r\n}\r\n";
+    writ.agent.send(Method::POST, "/actions/send/invoke", body).await.ok();
+    assert_eq!(writ.provider.only().json(), json!({"a": 1}));
+}
+
+#[tokio::test]
+async fn a_body_that_is_no_json_object_is_refused() {
+    let writ = Gateway::start().await;
+    writ.action(json!({})).await;
+    for body in ["{\"input\":", "[]", "input=1", "{} {}", r#"{"input": [1]}"#, r#"{"input": "a"}"#]
+    {
+        let reply = writ.agent.send(Method::POST, "/actions/send/invoke", body).await;
+        reply.fails(400, "VALIDATION_ERROR");
+    }
+    assert_eq!(writ.provider.count(), 0);
+}
+
+#[tokio::test]
+async fn unknown_fields_and_features_not_offered_are_refused_by_name() {
+    let writ = Gateway::start().await;
+    writ.action(json!({})).await;
+    let body = json!({"inptu": {}, "dependsOn": [], "compensates": "x"});
+    let reply = writ.agent.post("/actions/send/invoke", body).await;
+    reply.invalid("inptu").invalid("dependsOn").invalid("compensates");
+    let policy = json!({"name": "p", "matchKind": "any", "matchTags": ["a"]});
+    writ.operator.post("/approval-policies", policy).await.invalid("matchTags");
+    let limit = json!({"name": "l", "dimension": "sms", "period": "day", "amount": 1, "resourcePrefix": "a"});
+    writ.operator.post("/impact-limits", limit).await.invalid("resourcePrefix");
+    assert_eq!(writ.provider.count(), 0);
+}
+
+#[tokio::test]
+async fn ids_are_prefixed_and_times_are_in_utc() {
+    let writ = Gateway::start().await;
+    let action = writ.action(json!({"requiresApproval": true})).await;
+    let call = writ.agent.invoke("send", json!({})).await.parked();
+    let (limit, policy) = (writ.limit(json!({"amount": 1})).await, writ.policy(json!({})).await);
+    for (id, prefix) in [
+        (&action["id"], "act_"),
+        (&action["currentVersionId"], "acv_"),
+        (&call["id"], "inv_"),
+        (&call["approvalId"], "apr_"),
+        (&limit["id"], "lim_"),
+        (&policy["id"], "apol_"),
+        (&json!(writ.agent.id), "key_"),
+    ] {
+        assert!(text(id).starts_with(prefix), "{id}");
+    }
+    let created = text(&call["createdAt"]);
+    assert!(created.ends_with('Z') && created.parse::<jiff::Timestamp>().is_ok(), "{created}");
+}
+
+#[tokio::test]
+async fn a_malformed_id_is_not_found() {
+    let writ = Gateway::start().await;
+    for collection in [
+        "actions/invocations",
+        "actions/effects",
+        "approvals",
+        "impact-limits",
+        "approval-policies",
+    ] {
+        writ.operator.get(&format!("/{collection}/nonsense")).await.fails(404, "NOT_FOUND");
+    }
+}
+
+#[tokio::test]
+async fn a_request_past_one_mebibyte_is_refused() {
+    let writ = Gateway::start().await;
+    let body = format!("{{}}{}", " ".repeat(1 << 20));
+    let reply = writ.operator.send(Method::POST, "/actions", body).await;
+    reply.fails(413, "PAYLOAD_TOO_LARGE").naming("1 MiB");
+}
+
+#[track_caller]
+fn assert_too_large(reply: &Reply, limit: &str) {
+    assert!(matches!(reply.status, 400 | 413), "{reply}");
+    reply.naming(limit);
+}
+
+#[tokio::test]
+async fn input_is_taken_up_to_its_size_and_refused_past_it() {
+    let writ = Gateway::start().await;
+    writ.action(json!({"requiresApproval": true})).await;
+    let too_large = json!({"text": "x".repeat(256 << 10)});
+    assert_too_large(&writ.agent.invoke("send", too_large).await, "256 KiB");
+
+    // Quotes double in size each time that they are escaped.
+    let input = json!({"text": "\"".repeat(127 << 10)});
+    let call = writ.agent.invoke("send", input.clone()).await.parked();
+    writ.approver.approve(&call).await.ok();
+    assert!(writ.becomes(&call, json!({"status": "succeeded"})).await["input"] == input);
+    assert!(writ.provider.only().json() == input);
+}
+
+#[tokio::test]
+async fn definitions_and_secrets_past_their_sizes_are_refused() {
+    let writ = Gateway::start().await;
+    let action = definition(json!({"bodyTemplate": {"text": "x".repeat(128 << 10)}}));
+    assert_too_large(&writ.operator.post("/actions", action).await, "128 KiB");
+    writ.action(json!({"bodyTemplate": {"text": "x".repeat(120 << 10)}})).await;
+    let secret = json!({"value": "x".repeat((8 << 10) + 1)});
+    assert_too_large(&writ.operator.put("/secrets/K", secret).await, "8 KiB");
+    writ.secret("K", &"x".repeat(8 << 10)).await;
+}
+
+#[tokio::test]
+async fn json_deeper_than_64_is_refused() {
+    let writ = Gateway::start().await;
+    writ.action(json!({})).await;
+    let invoke = async |depth: usize| {
+        let body = format!(r#"{{"input":{{"a":{}{}}}}}"#, "[".repeat(depth), "]".repeat(depth));
+        writ.agent.send(Method::POST, "/actions/send/invoke", body).await
+    };
+    assert_too_large(&invoke(65).await, "64");
+    assert_too_large(&invoke(100_000).await, "64");
+    writ.current(&invoke(60).await.ok()).await;
+    writ.provider.only();
+}
+
+mod local {
+    use super::*;
+
+    #[tokio::test]
+    async fn an_unknown_route_or_method_gets_the_failure_envelope() {
+        let writ = Gateway::local().await;
+        writ.operator.get("/nothing-here").await.fails(404, "NOT_FOUND");
+        let reply = writ.operator.delete("/environment").await;
+        has(&reply.body, json!({"success": false}));
+        assert!(matches!(reply.status, 404 | 405), "{reply}");
+    }
+}
