@@ -2,6 +2,7 @@
 //! the functions need to run. It depends on the engine and the domain, and knows no route.
 
 mod account;
+pub mod lambda;
 mod queue;
 mod store;
 mod variable;

@@ -6,6 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep};
 use tokio_util::task::TaskTracker;
+use tracing::Instrument;
 use url::Url;
 use writ_domain::address::EgressRules;
 use writ_domain::id::Serial;
@@ -120,7 +121,7 @@ impl Engine {
             return Err(Error::unavailable("too many calls are in flight"));
         }
         self.in_flight
-            .spawn(work)
+            .spawn(work.in_current_span())
             .await
             .map_err(|error| Error::unavailable(format!("a call's task ended: {error}")))?
     }

@@ -4,7 +4,11 @@ mod emulated;
 
 mod local {
     mod dynamodb;
+    mod recorder;
+    mod roles;
     mod secrets_manager;
     mod sqs;
+    mod stack;
     mod stand_in;
+    mod template;
 }

@@ -1,0 +1,133 @@
+//! Ports that note what each request would need from IAM, and pass it on.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use secrecy::SecretString;
+use writ_aws::IndexLayout;
+use writ_aws::lambda::{KEY_VARIABLES, QUEUE_VARIABLES};
+use writ_engine::ports::*;
+use writ_tests::Duration;
+
+use super::stack::variable;
+
+/// Such as `dynamodb:Query on index due`, or `write call#*`.
+pub type Permissions = BTreeSet<String>;
+
+pub const ACTION_SECRETS: &str = "action secrets";
+
+pub struct Recorder {
+    function: &'static str,
+    inner: Ports,
+    pub used: Mutex<Permissions>,
+}
+
+impl Recorder {
+    pub fn new(function: &'static str, inner: &Ports) -> Arc<Self> {
+        Arc::new(Self { function, inner: inner.clone(), used: Mutex::default() })
+    }
+
+    pub fn ports(self: &Arc<Self>) -> Ports {
+        Ports {
+            store: self.clone(),
+            queue: self.clone(),
+            vault: self.clone(),
+            ..self.inner.clone()
+        }
+    }
+
+    fn note(&self, action: &str, resource: &str) {
+        self.used.lock().insert(format!("{action} on {resource}"));
+    }
+
+    fn note_item(&self, action: &str, access: &str, partition: &str) {
+        self.note(action, "Table");
+        let (kind, _) = partition.split_once('#').unwrap();
+        self.used.lock().insert(format!("{access} {kind}#*"));
+    }
+
+    /// The resource that the template tells this function to use for `key`.
+    fn given<K: PartialEq>(&self, variables: &[(K, &'static str)], key: K) -> Result<&str, String> {
+        let (_, name) = variables.iter().find(|(known, _)| *known == key).unwrap();
+        variable(self.function, name).ok_or(format!("the unset variable {name}"))
+    }
+}
+
+#[async_trait]
+impl Store for Recorder {
+    async fn get(&self, key: &Key) -> Result<Option<Item>, Unavailable> {
+        self.note_item("dynamodb:GetItem", "read", &key.partition);
+        self.inner.store.get(key).await
+    }
+
+    async fn range(&self, range: &Range) -> Result<Vec<Item>, Unavailable> {
+        self.note_item("dynamodb:Query", "read", &range.partition);
+        self.inner.store.range(range).await
+    }
+
+    async fn index(&self, index: Index, range: &Range) -> Result<Vec<Listed>, Unavailable> {
+        self.note("dynamodb:Query", &format!("index {}", IndexLayout::from(index).name));
+        self.inner.store.index(index, range).await
+    }
+
+    async fn commit(&self, commit: &Commit) -> Result<(), CommitError> {
+        for write in &commit.writes {
+            let action = match write {
+                Write::Put(_) => "dynamodb:PutItem",
+                Write::Delete { .. } => "dynamodb:DeleteItem",
+                Write::Add { .. } => "dynamodb:UpdateItem",
+            };
+            self.note_item(action, "write", &write.key().partition);
+        }
+        self.inner.store.commit(commit).await
+    }
+
+    fn shards(&self) -> u8 {
+        self.inner.store.shards()
+    }
+}
+
+#[async_trait]
+impl Queue for Recorder {
+    async fn send(&self, lane: Lane, message: Message, delay: Duration) -> Result<(), Unavailable> {
+        let queue = self.given(&QUEUE_VARIABLES, lane);
+        self.note("sqs:SendMessage", queue.as_deref().unwrap_or_else(|unset| unset));
+        self.inner.queue.send(lane, message, delay).await
+    }
+}
+
+#[async_trait]
+impl Vault for Recorder {
+    async fn keep(
+        &self,
+        slot: &Slot,
+        previous: Option<&Handle>,
+        value: &SecretString,
+    ) -> Result<Handle, VaultError> {
+        let action = if previous.is_some() { "PutSecretValue" } else { "CreateSecret" };
+        self.note(&format!("secretsmanager:{action}"), ACTION_SECRETS);
+        self.inner.vault.keep(slot, previous, value).await
+    }
+
+    async fn reveal(&self, slot: &Slot, handle: &Handle) -> Result<SecretString, VaultError> {
+        self.note("secretsmanager:GetSecretValue", ACTION_SECRETS);
+        self.inner.vault.reveal(slot, handle).await
+    }
+
+    async fn discard(&self, handle: &Handle) -> Result<(), VaultError> {
+        self.note("secretsmanager:DeleteSecret", ACTION_SECRETS);
+        self.inner.vault.discard(handle).await
+    }
+
+    async fn system(&self, key: SystemKey) -> Result<SecretString, VaultError> {
+        let secret = self.given(&KEY_VARIABLES, key);
+        self.note("secretsmanager:GetSecretValue", secret.as_deref().unwrap_or_else(|unset| unset));
+        self.inner.vault.system(key).await
+    }
+
+    fn holds(&self, key: SystemKey) -> bool {
+        self.given(&KEY_VARIABLES, key).is_ok()
+    }
+}

@@ -1,0 +1,161 @@
+//! Each function's role, held against what the function does.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::Request;
+use axum::routing::{MethodFilter, on};
+use tokio::net::TcpListener;
+use tower::ServiceExt;
+use writ_api::Function;
+use writ_engine::ports::{Lane, Ports, SystemClock};
+use writ_engine::{Engine, Settings};
+use writ_local::TimerQueue;
+use writ_tests::memory::{MemoryStore, MemoryVault, ROOT_KEY};
+use writ_tests::*;
+
+use super::recorder::{ACTION_SECRETS, Permissions, Recorder};
+use super::stack::*;
+
+/// What Lambda itself needs, to feed a function from its queue.
+const RECEIVING: [&str; 3] = ["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes"];
+
+fn granted(function: &str) -> Permissions {
+    let policies = properties(&format!("{function}Role"))["Policies"].as_array().unwrap();
+    let statements = policies.iter().flat_map(|it| it["PolicyDocument"]["Statement"].as_array());
+    let mut granted = Permissions::new();
+    for statement in statements.flatten() {
+        let (actions, resources) = (each(&statement["Action"]), each(&statement["Resource"]));
+        for action in &actions {
+            granted.extend(resources.iter().map(|arn| format!("{action} on {}", name(arn))));
+        }
+        if resources.contains(&"Table.Arn") {
+            let reads = |action: &&str| ["dynamodb:GetItem", "dynamodb:Query"].contains(action);
+            let keys = &statement["Condition"]["ForAllValues:StringLike"]["dynamodb:LeadingKeys"];
+            assert!(keys.is_array(), "{function} may reach every key of the table");
+            for access in actions.iter().map(|it| if reads(it) { "read" } else { "write" }) {
+                granted.extend(each(keys).iter().map(|key| format!("{access} {key}")));
+            }
+        }
+    }
+    granted
+}
+
+fn name(arn: &str) -> String {
+    let prefix = &TEMPLATE["Globals"]["Function"]["Environment"]["Variables"]["WRIT_SECRET_PREFIX"];
+    if arn.ends_with(&format!(":secret:{}/*", text(prefix))) {
+        return ACTION_SECRETS.into();
+    }
+    arn.replace("${Table.Arn}/index/", "index ").trim_end_matches(".Arn").into()
+}
+
+#[test]
+fn each_dangerous_permission_belongs_to_the_few_functions_meant_to_have_it() {
+    let callers = ["Invoke", "Dispatch", "Verify"];
+    for (permission, meant) in [
+        ("write cfg#*", &["Admin"][..]),
+        ("write head#*", &["Approve", "Admin"]),
+        ("write audit#*", &["Approve", "Admin"]),
+        ("write jwk#*", &callers),
+        ("secretsmanager:GetSecretValue on RootKey", &["Admin"]),
+        ("secretsmanager:GetSecretValue on SigningKey", &callers),
+        ("secretsmanager:GetSecretValue on action secrets", &callers),
+        ("secretsmanager:CreateSecret on action secrets", &["Admin"]),
+        ("secretsmanager:PutSecretValue on action secrets", &["Admin"]),
+        ("dynamodb:PutItem on Table", &FUNCTIONS[1..]),
+    ] {
+        let holders = FUNCTIONS.into_iter().filter(|it| granted(it).contains(permission));
+        assert_eq!(holders.collect::<Vec<_>>(), meant, "{permission}");
+    }
+}
+
+/// Runs every test that a deployment runs against six engines split as the functions are. A new
+/// permission therefore needs a test, outside any `local` module, that makes its function use it.
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "runs the other tests a second time"]
+async fn each_role_allows_what_its_function_uses_and_no_more() {
+    let used = used_by_each_function().await;
+    let mut faults = String::new();
+    for (function, mut used) in FUNCTIONS.into_iter().zip(used) {
+        let queue = &properties(&format!("{function}Function"))["Events"]["Queue"];
+        if let Some(queue) = queue["Properties"]["Queue"].as_str() {
+            used.extend(RECEIVING.map(|action| format!("{action} on {}", name(queue))));
+        }
+        let granted = granted(function);
+        faults.extend(used.difference(&granted).map(|it| format!("{function}Role lacks: {it}\n")));
+        faults.extend(
+            granted.difference(&used).map(|it| format!("{function}Role never uses: {it}\n")),
+        );
+    }
+    assert!(faults.is_empty(), "in template.yaml,\n{faults}");
+}
+
+async fn used_by_each_function() -> [Permissions; 6] {
+    let loopback = ["127.0.0.0/8".parse().unwrap()].into_iter().collect();
+    let settings = Settings { egress: loopback, ..Settings::default() };
+    let queue = Arc::new(TimerQueue::default());
+    let ports = Ports {
+        store: Arc::new(MemoryStore::default()),
+        queue: queue.clone(),
+        vault: Arc::new(MemoryVault::default()),
+        outbound: Arc::new(writ_egress::Guarded::new(settings.egress.clone())),
+        clock: Arc::new(SystemClock),
+    };
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let settings = Settings { public_url: url.parse().ok(), ..settings };
+    let engine = |recorder: &Arc<Recorder>| Engine::new(recorder.ports(), settings.clone());
+    let recorders = FUNCTIONS.map(|function| Recorder::new(function, &ports));
+    let [manifest, invoke, approve, admin, dispatch, verify] = recorders.each_ref().map(engine);
+
+    let gateway = api_gateway([manifest, invoke, approve, admin]);
+    tokio::spawn(async { axum::serve(listener, gateway).await });
+    tokio::spawn(deliver(queue.clone(), Lane::Dispatch, dispatch));
+    tokio::spawn(deliver(queue, Lane::Verify, verify));
+    let mut tests = tokio::process::Command::new(std::env::current_exe().unwrap());
+    tests.args(["--quiet", "--test-threads", "4", "--skip", "local::"]);
+    tests.env("WRIT_TEST_URL", url).env("WRIT_TEST_ROOT_KEY", ROOT_KEY);
+    let passed = tests.status().await.unwrap().success();
+    assert!(passed, "the tests fail when the functions are apart");
+    let sweep = Recorder::new("Verify", &ports);
+    engine(&sweep).sweep(Duration::from_secs(29)).await.unwrap();
+
+    // A worker takes whichever step is due, so either may do what the other did.
+    let [manifest, invoke, approve, admin, dispatch, verify] =
+        recorders.map(|it| it.used.lock().clone());
+    let steps = &dispatch | &verify;
+    let steps_and_sweep = &steps | &sweep.used.lock();
+    [manifest, invoke, approve, admin, steps, steps_and_sweep]
+}
+
+fn api_gateway([manifest, invoke, approve, admin]: [Engine; 4]) -> Router {
+    let (manifest, invoke) = (writ_api::manifest(manifest), writ_api::invoke(invoke));
+    let (approve, admin) = (writ_api::approve(approve), writ_api::admin(admin));
+    let forward = |function: &Router| {
+        let function = function.clone();
+        async move |mut request: Request| {
+            request.extensions_mut().clear();
+            function.oneshot(request).await
+        }
+    };
+    let routed = writ_api::routes().into_iter().fold(Router::new(), |gateway, route| {
+        let function = match route.function {
+            Function::Manifest => &manifest,
+            Function::Invoke => &invoke,
+            Function::Approve => &approve,
+            Function::Admin => &admin,
+        };
+        gateway.route(
+            &route.path,
+            on(MethodFilter::try_from(route.method).unwrap(), forward(function)),
+        )
+    });
+    routed.method_not_allowed_fallback(forward(&manifest)).fallback(forward(&manifest))
+}
+
+async fn deliver(queue: Arc<TimerQueue>, lane: Lane, engine: Engine) {
+    loop {
+        let (message, engine) = (queue.next(lane).await, engine.clone());
+        tokio::spawn(async move { engine.work(&message).await });
+    }
+}
