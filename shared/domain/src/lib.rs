@@ -31,4 +31,5 @@ pub mod seal;
 pub mod secret;
 pub mod sizes;
 mod template;
+pub mod visible;
 pub mod webhook;
