@@ -805,6 +805,7 @@ Resources:
   ActionsEffectsIdReconcilePost: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "POST /api/{version}/actions/effects/{id}/reconcile", Target: !Sub "integrations/${Invoke}"}}
   ActionsEffectsIdResolvePost: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "POST /api/{version}/actions/effects/{id}/resolve", Target: !Sub "integrations/${Invoke}"}}
   ActionsGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /api/{version}/actions", Target: !Sub "integrations/${Admin}"}}
+  ActionsImportPost: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "POST /api/{version}/actions/import", Target: !Sub "integrations/${Admin}"}}
   ActionsInvocationsGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /api/{version}/actions/invocations", Target: !Sub "integrations/${Invoke}"}}
   ActionsInvocationsIdGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /api/{version}/actions/invocations/{id}", Target: !Sub "integrations/${Invoke}"}}
   ActionsInvocationsIdResolvePost: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "POST /api/{version}/actions/invocations/{id}/resolve", Target: !Sub "integrations/${Invoke}"}}

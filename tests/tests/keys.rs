@@ -115,6 +115,7 @@ async fn each_route_names_the_scope_that_a_key_lacks() {
         ("PATCH", "/actions/send", "actions:write"),
         ("DELETE", "/actions/send", "actions:write"),
         ("POST", "/actions/send/restore", "actions:write"),
+        ("POST", "/actions/import", "actions:write"),
         ("GET", "/actions", "actions:read"),
         ("GET", "/actions/send/versions", "actions:read"),
         ("POST", "/actions/send/invoke", "actions:invoke"),

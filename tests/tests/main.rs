@@ -18,6 +18,7 @@ mod data_folder;
 mod dispatch;
 mod faults;
 mod idempotency;
+mod import;
 mod invocations;
 mod keys;
 mod limits;

@@ -73,6 +73,7 @@ fn of_admin() -> Routes {
         routes::actions::api(),
         routes::audit::api(),
         routes::environments::api(),
+        routes::import::api(),
         routes::keys::api(),
         routes::limits::api(),
         routes::policies::api(),

@@ -5,6 +5,7 @@ pub mod approvals;
 pub mod audit;
 pub mod effects;
 pub mod environments;
+pub mod import;
 pub mod invocations;
 pub mod invoke;
 pub mod keys;

@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
+use super::destination::SecretUse;
 use super::metadata::Metadata;
-use super::program::{Program, SecretUse};
+use super::program::Program;
 use super::spec::{DECLARATIONS, Method, Spec};
 use crate::fault::Faults;
 use crate::fields::{self, Fields, Read};

@@ -4,7 +4,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::program::Reach;
+use super::destination::Reach;
 use super::route::{self, Route};
 use super::spec::{Method, Spec};
 use crate::fault::Faults;

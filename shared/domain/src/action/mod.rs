@@ -2,6 +2,7 @@
 
 mod check;
 mod definition;
+mod destination;
 mod govern;
 mod manifest;
 mod metadata;
@@ -15,10 +16,11 @@ mod warnings;
 pub use self::check::Check;
 pub(crate) use self::definition::is_reserved;
 pub use self::definition::{Definition, Vet};
+pub use self::destination::{Placement, SecretUse};
 pub use self::govern::governed_changes;
 pub use self::manifest::{ManifestEntry, tool_name};
 pub use self::metadata::{DEFAULT_SCOPE, DEFAULT_VENDOR, Metadata, vendor_name};
-pub use self::program::{Placement, Prepared, Program, SecretUse, Verdict};
+pub use self::program::{Prepared, Program, Verdict};
 pub use self::read_back::{Finding, ReadBackRule, Verify};
 pub use self::route::Route;
 pub use self::spec::{Method, Spec};

@@ -2,12 +2,10 @@
 
 use http::header::CONTENT_TYPE;
 use jsonschema::PatternCache;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use url::Url;
-use utoipa::ToSchema;
 
 use super::check::Test;
+use super::destination::{self, Placement, Reach, SecretUse};
 use super::{Method, ReadBackRule, Spec, Vet, select};
 use crate::fault::Faults;
 use crate::id::InvocationId;
@@ -15,31 +13,12 @@ use crate::impact::{Amount, Impact, ImpactDeclaration};
 use crate::json;
 use crate::path::Path;
 use crate::reply::Reply;
-use crate::request::{Credential, Rendered};
+use crate::request::Rendered;
 use crate::schema::{self, InputSchema};
 use crate::template::{
-    BodyTemplate, HeaderTemplates, Mention, Parser, Part, Render, Source, Style, UrlTemplate,
-    Values, looks_like_credential,
+    BodyTemplate, HeaderTemplates, Parser, Part, Render, Source, Style, UrlTemplate, Values,
+    looks_like_credential,
 };
-
-/// The part of a request that a secret goes in.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema,
-)]
-#[serde(rename_all = "lowercase")]
-pub enum Placement {
-    Url,
-    Header,
-    Body,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct SecretUse {
-    pub name: String,
-    pub placement: Placement,
-    /// The scheme, host and port that it is sent to.
-    pub origin: Url,
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Prepared {
@@ -57,14 +36,6 @@ pub enum Verdict {
     Unknown(String),
 }
 
-/// What a caller of the action can reach.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Reach {
-    /// One host, with no credential.
-    FixedAndAnonymous,
-    Privileged,
-}
-
 pub struct Program {
     method: Method,
     url: UrlTemplate,
@@ -78,6 +49,14 @@ pub struct Program {
     read_back: Option<ReadBackRule>,
     secret_uses: Vec<SecretUse>,
     is_governed: bool,
+}
+
+impl Spec {
+    /// As [`Program::secret_uses`], without the cost of compiling the schema.
+    pub fn secret_uses(&self) -> Vec<SecretUse> {
+        let program = Program::parse(&mut Parser::default(), self, &|_| Ok(()));
+        program.map(|program| program.secret_uses).unwrap_or_default()
+    }
 }
 
 impl Program {
@@ -139,7 +118,7 @@ impl Program {
             spec.verify.as_ref().and_then(|verify| ReadBackRule::parse(parser, verify, &headers));
         check_inputs(parser, spec);
         let url = url?;
-        let secret_uses = check_destination(parser, spec, &url, read_back.as_ref(), vet);
+        let secret_uses = destination::check(parser, spec, &url, read_back.as_ref(), vet);
         Some(Self {
             method: spec.method,
             url,
@@ -288,44 +267,6 @@ fn check_inputs(parser: &mut Parser, spec: &Spec) {
             parser.faults.add(&mention.field, message);
         }
     }
-}
-
-/// Holds credentials, governed calls and read-backs to one literal host.
-fn check_destination(
-    parser: &mut Parser,
-    spec: &Spec,
-    url: &UrlTemplate,
-    read_back: Option<&ReadBackRule>,
-    vet: Vet,
-) -> Vec<SecretUse> {
-    let Some(origin) = url.origin() else {
-        let has_credential =
-            parser.mentions.iter().any(|mention| matches!(mention.part, Part::Credential(_)));
-        if has_credential || spec.is_governed() {
-            let message = "must have a literal host, since the action uses a secret or is governed";
-            parser.faults.add("urlTemplate", message);
-        }
-        return Vec::new();
-    };
-    if read_back.is_some_and(|rule| rule.url.origin() != Some(origin)) {
-        parser.faults.add(
-            "verify.url",
-            format!("must have the action's own scheme, host and port: {origin}"),
-        );
-    }
-    let mut uses = Vec::new();
-    for Mention { field, part, placement } in &parser.mentions {
-        let Part::Credential(Credential::Secret(name)) = part else { continue };
-        let used =
-            SecretUse { name: name.to_string(), placement: *placement, origin: origin.clone() };
-        if let Err(message) = vet(&used) {
-            parser.faults.add(field, message);
-        }
-        if !uses.contains(&used) {
-            uses.push(used);
-        }
-    }
-    uses
 }
 
 /// Such text would be sent as it is, but an approver could not tell it from a real slot.

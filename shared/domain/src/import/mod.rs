@@ -57,6 +57,13 @@ pub struct Skipped {
     pub reason: String,
 }
 
+impl Imported {
+    /// This operation as one that is not imported after all.
+    pub fn skip(self, reason: String) -> Skipped {
+        Skipped { method: self.definition.spec.method.to_string(), path: self.path, reason }
+    }
+}
+
 /// Imports a JSON or YAML file. Faults name `spec` or a field of the options.
 pub fn from_file(bytes: &[u8], options: &Options) -> Result<Import, Faults> {
     if bytes.len() > sizes::IMPORT_FILE {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use writ_domain::access::Scope;
-use writ_domain::action::{Definition, Program, SecretUse, governed_changes};
+use writ_domain::action::{Definition, SecretUse, governed_changes};
 use writ_domain::digest::Digest;
 use writ_domain::id::ActionId;
 use writ_domain::{json, sizes};
@@ -36,6 +36,15 @@ impl Vetter<'_> {
         })?;
         stored.secret.admits(wanted)?;
         self.engine.check_transport(&wanted.origin)
+    }
+
+    /// Vets one of several definitions, and judges the later ones as if it had been saved.
+    pub fn vet_in_turn(&mut self, uses: &[SecretUse]) -> Result<(), String> {
+        uses.iter().try_for_each(|wanted| self.vet(wanted))?;
+        for stored in Arc::make_mut(&mut self.secrets) {
+            stored.secret.pin(uses);
+        }
+        Ok(())
     }
 }
 
@@ -198,12 +207,12 @@ async fn adopt_secrets(
     change: &Change,
     definition: &Definition,
 ) -> Result<Vec<String>> {
-    let program = Program::compile(&definition.spec)?;
-    let names: BTreeSet<_> = program.secret_uses().iter().map(|found| found.name.clone()).collect();
+    let uses = definition.spec.secret_uses();
+    let names: BTreeSet<_> = uses.iter().map(|found| found.name.clone()).collect();
     if !names.is_empty() {
         caller.require(Scope::SECRETS_READ)?;
     }
-    pin_first_uses(change, program.secret_uses()).await?;
+    pin_first_uses(change, &uses).await?;
     Ok(names.into_iter().collect())
 }
 

@@ -6,6 +6,7 @@ mod audit;
 pub mod catalog;
 pub(crate) mod change;
 pub mod environments;
+pub mod import;
 pub mod keys;
 pub mod limits;
 pub mod manifest;

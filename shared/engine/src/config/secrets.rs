@@ -4,11 +4,11 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use writ_domain::access::Scope;
-use writ_domain::action::{Program, SecretUse};
+use writ_domain::action::SecretUse;
 use writ_domain::fault::Faults;
 use writ_domain::fields::Read;
 use writ_domain::secret::{self, Secret, SecretWrite};
-use writ_domain::{json, sizes};
+use writ_domain::sizes;
 
 use super::catalog::Action;
 use super::change::Change;
@@ -54,7 +54,7 @@ impl Engine {
             let mut secret =
                 write.apply(name, current.as_ref().map(|stored| &stored.secret), self.now());
             if !secret.is_pinned() {
-                secret.pin(&present_uses(&change.revision, name).await?);
+                secret.pin(&present_uses(&change.revision).await?);
             }
             let previous = current.as_ref().map(|stored| &stored.handle);
             let handle =
@@ -148,14 +148,9 @@ pub(super) async fn pin_first_uses(change: &Change, uses: &[SecretUse]) -> Resul
     Ok(())
 }
 
-/// Where the environment's actions put the secret `name`.
-async fn present_uses(revision: &Revision, name: &str) -> Result<Vec<SecretUse>> {
+/// Where the environment's actions put their secrets.
+async fn present_uses(revision: &Revision) -> Result<Vec<SecretUse>> {
     let actions = revision.all::<Action>().await?;
-    // Compiling is the costly part, so it is kept to the actions that mention the name at all.
-    let specs =
-        actions.iter().filter(|action| !action.archived).map(|action| &action.definition.spec);
-    let programs = specs
-        .filter(|spec| json::to_text(spec).contains(name))
-        .filter_map(|spec| Program::compile(spec).ok());
-    Ok(programs.flat_map(|program| program.secret_uses().to_vec()).collect())
+    let live = actions.iter().filter(|action| !action.archived);
+    Ok(live.flat_map(|action| action.definition.spec.secret_uses()).collect())
 }

@@ -1,0 +1,51 @@
+use writ_domain::action::{Method, Verify};
+use writ_domain::import::{Import, ImportRequest, Imported, Skipped};
+use writ_domain::sizes;
+use writ_engine::auth::Caller;
+
+use super::prelude::*;
+
+pub fn api() -> Router {
+    Router::new().routes(routes!(import_actions))
+}
+
+#[derive(Serialize, ToSchema)]
+struct ImportView {
+    created: Vec<ImportedView>,
+    skipped: Vec<Skipped>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct ImportedView {
+    name: String,
+    method: Method,
+    path: String,
+    /// Each way in which the action differs from the document.
+    warnings: Vec<String>,
+    /// A read-back to review, and then add as `verify`.
+    proposed_verify: Option<Verify>,
+}
+
+impl From<Imported> for ImportedView {
+    fn from(Imported { definition, path, warnings, proposed_verify }: Imported) -> Self {
+        Self {
+            name: definition.name,
+            method: definition.spec.method,
+            path,
+            warnings,
+            proposed_verify,
+        }
+    }
+}
+
+/// Declares an action for each operation of an OpenAPI document that is not imported yet.
+/// Takes `actions:write`, and `secrets:read` with `auth`.
+#[utoipa::path(post, path = "/actions/import", request_body = ImportRequest, responses((status = OK, body = Success<ImportView>)))]
+async fn import_actions(
+    State(engine): State<Engine>,
+    Edit(caller, body): Edit<Caller, { sizes::IMPORT_REQUEST }>,
+) -> Result<Response> {
+    let Import { actions, skipped } = engine.import_actions(&caller, body).await?;
+    Ok(ok(ImportView { created: actions.into_iter().map(Into::into).collect(), skipped }))
+}
