@@ -1,0 +1,33 @@
+"""Measures Writ. Start it with tests/bench/run."""
+
+import argparse
+import os
+import re
+import tempfile
+from pathlib import Path
+
+import peer
+import scale
+
+PARTS = {"peer": peer.measure, "stored": scale.stored, "in-flight": scale.in_flight}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="tests/bench/run", description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default, all")
+    parser.add_argument("--seconds", type=int, default=5, help="the length of one run")
+    parser.add_argument("--rounds", type=int, default=3, help="how many runs make a median")
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"no such part: {', '.join(unknown)}")
+    model = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or ["a CPU"]
+    print(f"On {os.cpu_count()} cores of {model[0]}, shared with the load and the provider.\n")
+    # Not in /tmp, which is often memory and would make every commit look free.
+    Path("target").mkdir(exist_ok=True)
+    for part in options.parts or PARTS:
+        with tempfile.TemporaryDirectory(prefix="bench-", dir="target") as folder:
+            PARTS[part](Path(folder).resolve(), options.seconds, options.rounds)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,84 @@
+"""Writ as the benchmarks run it: default settings, and every safeguard in use."""
+
+import http.client
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from processes import Server, free_port, serving
+
+ORDER = {
+    "type": "object",
+    "properties": {
+        "order": {"type": "string", "description": "An order's id."},
+        "amount": {"type": "integer", "minimum": 1, "description": "In cents."},
+    },
+    "required": ["order", "amount"],
+    "additionalProperties": False,
+}
+CREDENTIAL = "a-credential-of-an-ordinary-length"
+
+
+class Client:
+    """One key, on one connection that stays open."""
+
+    def __init__(self, server: Server, key: str) -> None:
+        self.server, self.key = server, key
+        self.connection = http.client.HTTPConnection("127.0.0.1", server.port)
+        self.headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
+
+    def send(self, method: str, path: str, body: bytes | None = None) -> bytes:
+        self.connection.request(method, path, body, self.headers)
+        reply = self.connection.getresponse()
+        content = reply.read()
+        if reply.status >= 300:
+            raise SystemExit(f"{method} {path} answered {reply.status}: {content[:500]!r}")
+        return content
+
+    def data(self, method: str, path: str, body: object = None) -> dict[str, Any]:
+        encoded = None if body is None else json.dumps(body).encode()
+        return dict(json.loads(self.send(method, f"/api/v1{path}", encoded))["data"])
+
+
+class Gateway:
+    def __init__(self, server: Server, data: Path) -> None:
+        self.server, self.folder = server, data
+
+    def client(self, role: str, *scopes: str) -> Client:
+        root = Client(self.server, (self.folder / "root.key").read_text().strip())
+        made = root.data("POST", "/keys", {"name": role, "role": role, "scopes": scopes})
+        return Client(self.server, made["key"])
+
+    def declare_shop(self, origin: str) -> None:
+        """A governed write under a limit, and a read, both with a vaulted credential."""
+        operator = self.client("operator")
+        operator.data("PUT", "/secrets/SHOP", {"value": CREDENTIAL})
+        operator.data("POST", "/actions", refund("refund", origin))
+        query = "?order={{input.order}}&amount={{input.amount}}"
+        read = {"method": "GET", "urlTemplate": f"{origin}/v1/refunds{query}", "impact": None}
+        operator.data("POST", "/actions", refund("lookup", origin) | read)
+        limit = {"dimension": "money", "currency": "usd", "period": "day", "amount": 10**15}
+        operator.data("POST", "/impact-limits", limit | {"name": "daily"})
+
+
+def refund(name: str, origin: str) -> dict[str, object]:
+    return {
+        "name": name,
+        "description": "Refunds part or all of an order to the card that paid for it.",
+        "urlTemplate": f"{origin}/v1/refunds",
+        "headers": {"Authorization": "Bearer {{secret:SHOP}}"},
+        "inputSchema": ORDER,
+        "impact": {"dimension": "money", "unit": "usd", "amount": "input.amount", "bound": "exact"},
+    }
+
+
+@contextmanager
+def writ(data: Path) -> Iterator[Gateway]:
+    port = free_port()
+    command = [os.environ["WRIT_BINARY"], "serve", "--data", str(data)]
+    network = ["--listen", f"127.0.0.1:{port}", "--allow-egress", "127.0.0.0/8"]
+    with serving(command + network, port, "/healthz") as server:
+        yield Gateway(server, data)
