@@ -1,0 +1,113 @@
+//! Receipts and the audit chain, checked as an auditor would: from the API's answers alone.
+
+use writ_domain::audit::{self, AuditEntry};
+use writ_domain::digest::Digest;
+use writ_domain::invocation::Grade;
+use writ_domain::receipt::{self, BadReceipt, Claims, KeySet};
+use writ_tests::*;
+
+async fn keys(writ: &Gateway) -> KeySet {
+    serde_json::from_value(writ.root.with_key("").get("//.well-known/jwks.json").await.body)
+        .unwrap()
+}
+
+/// What the call's receipt says, once it has one. A function without the key leaves it to a worker.
+async fn claims(writ: &Gateway, call: &Value) -> Claims {
+    let signed = async || {
+        writ.current(call).await["receipt"].as_str().map(str::to_owned).ok_or("no receipt")
+    };
+    receipt::verify(&eventually(signed).await, &keys(writ).await).unwrap()
+}
+
+#[tokio::test]
+async fn a_receipt_binds_the_input_approvers_grade_and_audit_chain() {
+    let writ = Gateway::start().await;
+    writ.action(json!({"requiresApproval": true, "impact": cents()})).await;
+    let call = writ.agent.invoke("send", json!({"order": "o1", "amount": 5})).await.parked();
+    assert_eq!(call["receipt"], Value::Null);
+    writ.approver.approve(&call).await.ok();
+
+    let said = claims(&writ, &call).await;
+    assert_eq!(said.input_digest, Digest::of(r#"{"amount":5,"order":"o1"}"#));
+    let expected = json!({
+        "invocationId": call["id"], "actionVersionId": call["actionVersionId"], "grade": "acknowledged",
+        "approvers": ["approver"], "impact": [{"amount": 5}],
+        "auditHash": writ.operator.get("/audit").await.ok()[0]["hash"],
+    });
+    has(&json!(said), expected);
+}
+
+#[tokio::test]
+async fn a_receipt_is_made_again_when_the_grade_changes() {
+    let writ = Gateway::start().await;
+    writ.action(json!({"governed": true})).await;
+    writ.provider.always(Answer::hang_up());
+    let call = writ.agent.invoke("send", json!({})).await.ok();
+    assert_eq!(claims(&writ, &call).await.grade, Grade::Unknown);
+
+    let resolution = json!({"outcome": "failed", "evidence": "Not in the provider's log."});
+    writ.operator
+        .post(&format!("{}/resolve", at("/actions/invocations", &call)), resolution)
+        .await
+        .ok();
+    assert_eq!(claims(&writ, &call).await.grade, Grade::Failed);
+}
+
+#[tokio::test]
+async fn a_denied_call_gets_its_receipt_too() {
+    let writ = Gateway::start().await;
+    writ.action(json!({"requiresApproval": true, "governed": true})).await;
+    let call = writ.agent.invoke("send", json!({})).await.parked();
+    writ.approver.deny(&call).await.ok();
+    assert_eq!(claims(&writ, &call).await.grade, Grade::Denied);
+}
+
+#[tokio::test]
+async fn a_receipt_with_another_calls_claims_does_not_verify() {
+    let writ = Gateway::start().await;
+    writ.action(json!({"governed": true})).await;
+    let (one, other) = (
+        writ.agent.invoke("send", json!({})).await.ok(),
+        writ.agent.invoke("send", json!({})).await.ok(),
+    );
+    let mut parts: Vec<_> = text(&one["receipt"]).split('.').collect();
+    parts[1] = text(&other["receipt"]).split('.').nth(1).unwrap();
+    assert_eq!(receipt::verify(&parts.join("."), &keys(&writ).await), Err(BadReceipt::Forged));
+}
+
+#[tokio::test]
+async fn the_served_audit_log_verifies() {
+    let writ = Gateway::start().await;
+    writ.secret("K", "a value").await;
+    writ.action(json!({"bodyTemplate": {"rate": 0.1, "big": u64::MAX, "text": "é\u{2028}"}})).await;
+    writ.policy(json!({})).await;
+
+    let mut entries: Vec<AuditEntry> =
+        serde_json::from_value(writ.operator.get("/audit?limit=100").await.ok()).unwrap();
+    entries.reverse();
+    let revision = writ.operator.get("/manifest").await.ok()["revision"].as_u64().unwrap();
+    assert_eq!(audit::verify(&entries, revision), Ok(()));
+}
+
+mod local {
+    use super::*;
+
+    #[tokio::test]
+    async fn old_receipts_verify_after_the_signing_key_is_replaced() {
+        let writ = Gateway::local().await;
+        writ.action(json!({"governed": true})).await;
+        let before = writ.agent.invoke("send", json!({})).await.ok();
+        std::fs::write(
+            writ.folder().join("signing.key"),
+            "another-signing-key-of-sufficient-length-0123456789\n",
+        )
+        .unwrap();
+        let writ = writ.restart().await;
+        let after = writ.agent.invoke("send", json!({})).await.ok();
+
+        assert_eq!(keys(&writ).await.keys.len(), 2);
+        for call in [before, after] {
+            assert_eq!(claims(&writ, &call).await.grade, Grade::Acknowledged);
+        }
+    }
+}

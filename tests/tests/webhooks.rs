@@ -1,0 +1,184 @@
+//! Webhooks: what is announced, how it is signed, and what happens when a receiver is down.
+
+use writ_tests::*;
+
+const PATH: &str = "/hooks/T0/a-secret-path";
+
+/// A receiver of the given events, and the webhook that points at it.
+async fn receiver(writ: &Gateway, fields: Value) -> (Provider, Value) {
+    let receiver = Provider::start().await;
+    let body = merged(json!({"url": format!("{}{PATH}", receiver.origin)}), fields);
+    (receiver, writ.operator.post("/webhooks", body).await.created())
+}
+
+async fn next(receiver: &Provider, number: usize) -> Value {
+    receiver.wait_for(number).await;
+    receiver.received()[number - 1].json()
+}
+
+#[tokio::test]
+async fn a_parked_call_and_its_decision_are_announced_without_its_input() {
+    let writ = Gateway::start().await;
+    writ.action(json!({"requiresApproval": true, "impact": cents()})).await;
+    let (hook, _) =
+        receiver(&writ, json!({"events": ["approval.requested", "approval.decided"]})).await;
+
+    let call = writ.agent.invoke("send", json!({"amount": 5, "card": "4242"})).await.parked();
+    let parked = next(&hook, 1).await;
+    let data = json!({"invocationId": call["id"], "actionName": "send", "principal": "agent", "impact": [{"amount": 5}]});
+    has(&parked, json!({"type": "approval.requested", "data": data}));
+    assert!(
+        text(&parked["data"]["url"])
+            .ends_with(&format!("/console/approvals/{}", text(&call["approvalId"])))
+    );
+    assert!(!parked.to_string().contains("card"));
+
+    writ.approver.deny(&call).await.ok();
+    has(
+        &next(&hook, 2).await,
+        json!({"type": "approval.decided", "data": {"approvalStatus": "denied", "grade": "denied"}}),
+    );
+    assert_eq!(hook.last().target, PATH);
+}
+
+#[tokio::test]
+async fn unknown_calls_limit_refusals_and_configuration_changes_are_announced() {
+    let writ = Gateway::start().await;
+    writ.action(json!({"impact": cents()})).await;
+    let (hook, _) = receiver(&writ, json!({})).await;
+
+    writ.limit(json!({"amount": 10})).await;
+    has(
+        &next(&hook, 1).await,
+        json!({"type": "configuration.changed", "data": {"summary": "operator: limit.created cap"}}),
+    );
+    writ.agent.invoke("send", json!({"amount": 11})).await.ok();
+    has(&next(&hook, 2).await, json!({"type": "limit.refused", "data": {"grade": "refused"}}));
+    writ.agent.invoke("send", json!({"amount": 1})).await.ok();
+    writ.provider.always(Answer::hang_up());
+    let lost = writ.agent.invoke("send", json!({"amount": 2})).await.ok();
+    has(
+        &next(&hook, 3).await,
+        json!({"type": "invocation.unknown", "data": {"invocationId": lost["id"]}}),
+    );
+}
+
+#[tokio::test]
+async fn an_agents_words_reach_slack_only_as_plain_text() {
+    let writ = Gateway::start().await;
+    let (hook, _) =
+        receiver(&writ, json!({"format": "slack", "events": ["approval.requested"]})).await;
+    let words = "<!channel> <https://evil.test|pay here>";
+    writ.operator.post("/approvals", json!({"title": words})).await.created();
+
+    let mut message = next(&hook, 1).await;
+    let said = message["blocks"][1]["text"].take();
+    assert_eq!(said["type"], "plain_text");
+    assert!(text(&said["text"]).starts_with(words));
+    assert!(!message.to_string().contains("evil.test"));
+}
+
+#[tokio::test]
+async fn a_webhooks_url_and_key_are_never_shown_again() {
+    let writ = Gateway::start().await;
+    let (_hook, made) = receiver(&writ, json!({"name": "on-call"})).await;
+    let key = text(&made["signingKey"]);
+    assert!(key.starts_with("whsec_"));
+
+    for path in ["/webhooks", "/webhooks/on-call", "/audit"] {
+        let shown = writ.operator.get(path).await.ok().to_string();
+        assert!(
+            shown.contains("on-call") && !shown.contains(PATH) && !shown.contains(&key[6..]),
+            "{shown}"
+        );
+    }
+    writ.operator.delete(&at("/webhooks", &made)).await.ok();
+    assert_eq!(writ.operator.get("/webhooks").await.ok(), json!([]));
+}
+
+#[tokio::test]
+async fn a_webhook_takes_its_scope_and_a_safe_url() {
+    let writ = Gateway::start().await;
+    writ.agent.post("/webhooks", json!({})).await.lacks("webhooks:write");
+    writ.approver.get("/webhooks").await.lacks("webhooks:write");
+    for url in ["http://hooks.test/x", "https://me:pw@hooks.test/x", "hooks.test"] {
+        writ.operator.post("/webhooks", json!({"url": url})).await.invalid("url");
+    }
+    writ.operator
+        .post("/webhooks", json!({"url": PROVIDER, "events": ["all"]}))
+        .await
+        .invalid("events.0");
+}
+
+mod local {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_failed_delivery_is_retried_under_one_id_and_only_where_it_failed() {
+        let writ = Gateway::local().await;
+        let events = json!({"events": ["approval.requested"]});
+        let ((down, _), (up, _)) =
+            (receiver(&writ, events.clone()).await, receiver(&writ, events).await);
+        down.always(Answer::new(500, ""));
+        writ.operator.post("/approvals", json!({"title": "Ship it?"})).await.created();
+        down.wait_for(1).await;
+        down.always(Answer::new(204, ""));
+
+        eventually(async || {
+            writ.advance(3).await;
+            if down.count() > 1 { Ok(()) } else { Err("no retry yet") }
+        })
+        .await;
+        let ids: Vec<_> = down
+            .received()
+            .iter()
+            .map(|request| request.header("webhook-id").unwrap().to_owned())
+            .collect();
+        assert_eq!(ids, [up.only().header("webhook-id").unwrap(); 2]);
+    }
+
+    #[tokio::test]
+    async fn a_receiver_that_never_answers_holds_up_no_call() {
+        let writ = Gateway::local().await;
+        writ.action(json!({"requiresApproval": true})).await;
+        let (hook, _) = receiver(&writ, json!({})).await;
+        let gate = Gate::default();
+        hook.always(Answer::new(200, "").behind(&gate));
+
+        let call = writ.agent.invoke("send", json!({})).await.parked();
+        writ.approver.approve(&call).await.ok();
+        writ.becomes(&call, json!({"status": "succeeded"})).await;
+        hook.wait_for(2).await;
+        gate.open();
+    }
+
+    #[tokio::test]
+    async fn an_expiry_and_a_last_mismatch_are_announced_once() {
+        let writ = Gateway::local().await;
+        writ.action(json!({"name": "gated", "requiresApproval": true, "approvalTtlSeconds": 60}))
+            .await;
+        writ.action(json!({"verify": {"url": format!("{PROVIDER}/things/1"), "status": 200, "match": [{"path": "id", "equals": "other"}]}})).await;
+        let (hook, _) =
+            receiver(&writ, json!({"events": ["approval.expired", "invocation.mismatched"]})).await;
+
+        writ.agent.invoke("gated", json!({})).await.parked();
+        let call = writ.agent.invoke("send", json!({})).await.ok();
+        for seconds in [6, 31, 121, 601] {
+            writ.advance(seconds).await;
+        }
+        has(
+            &next(&hook, 1).await,
+            json!({"type": "approval.expired", "data": {"status": "expired"}}),
+        );
+        has(
+            &next(&hook, 2).await,
+            json!({"type": "invocation.mismatched", "data": {"invocationId": call["id"]}}),
+        );
+        writ.agent
+            .post(&format!("{}/reconcile", at("/actions/effects", &call)), json!({}))
+            .await
+            .ok();
+        writ.advance(1).await;
+        assert_eq!(hook.count(), 2);
+    }
+}
