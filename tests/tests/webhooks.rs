@@ -111,6 +111,8 @@ async fn a_webhook_takes_its_scope_and_a_safe_url() {
 }
 
 mod local {
+    use std::collections::BTreeMap;
+
     use super::*;
 
     #[tokio::test]
@@ -155,7 +157,7 @@ mod local {
     #[tokio::test]
     async fn an_expiry_and_a_last_mismatch_are_announced_once() {
         let writ = Gateway::local().await;
-        writ.action(json!({"name": "gated", "requiresApproval": true, "approvalTtlSeconds": 60}))
+        writ.action(json!({"name": "gated", "requiresApproval": true, "approvalTtlSeconds": 1000}))
             .await;
         writ.action(json!({"verify": {"url": format!("{PROVIDER}/things/1"), "status": 200, "match": [{"path": "id", "equals": "other"}]}})).await;
         let (hook, _) =
@@ -166,19 +168,26 @@ mod local {
         for seconds in [6, 31, 121, 601] {
             writ.advance(seconds).await;
         }
-        has(
-            &next(&hook, 1).await,
-            json!({"type": "approval.expired", "data": {"status": "expired"}}),
-        );
-        has(
-            &next(&hook, 2).await,
-            json!({"type": "invocation.mismatched", "data": {"invocationId": call["id"]}}),
-        );
+        let mismatched =
+            json!({"type": "invocation.mismatched", "data": {"invocationId": call["id"]}});
+        has(&next(&hook, 1).await, mismatched);
         writ.agent
             .post(&format!("{}/reconcile", at("/actions/effects", &call)), json!({}))
             .await
             .ok();
-        writ.advance(1).await;
-        assert_eq!(hook.count(), 2);
+        writ.advance(300).await;
+
+        // A jump of the clock can end a worker's lease, so one event may come twice under its id.
+        let events = eventually(async || {
+            let typed = |request: &Received| {
+                (request.header("webhook-id").unwrap().to_owned(), request.json()["type"].clone())
+            };
+            let events: BTreeMap<_, _> = hook.received().iter().map(typed).collect();
+            if events.len() > 1 { Ok(events) } else { Err("no expiry yet") }
+        });
+        assert_eq!(
+            Vec::from_iter(events.await.into_values()),
+            ["invocation.mismatched", "approval.expired"]
+        );
     }
 }
