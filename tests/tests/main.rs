@@ -32,3 +32,7 @@ mod secrets;
 mod unknown;
 mod webhooks;
 mod wire;
+
+mod process {
+    mod local;
+}

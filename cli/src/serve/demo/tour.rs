@@ -5,7 +5,7 @@ use super::Keys;
 pub fn tour(origin: &str, shop: &str, keys: &Keys, waiting: Option<&str>) -> String {
     let Keys { agent, approver, operator } = keys;
     let get = |key, path: &str| {
-        format!("curl -s {origin}/api/v1/{path} -H 'Authorization: Bearer {key}'")
+        format!(r"curl -w '\n' {origin}/api/v1/{path} -H 'Authorization: Bearer {key}'")
     };
     let post = |key, path: &str, body: &str| {
         format!("{} -H 'Content-Type: application/json' -d '{body}'", get(key, path))
