@@ -6,7 +6,7 @@ use std::time::Duration;
 use axum::Router;
 use http_body_util::BodyExt;
 use hyper::Request;
-use hyper::body::Incoming;
+use hyper::body::{Body, Incoming};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
@@ -92,12 +92,13 @@ impl Drop for Connection {
 
 async fn answer(socket: impl AsyncRead + AsyncWrite + Unpin, router: Router, state: Arc<State>) {
     let service = service_fn(|request: Request<Incoming>| {
-        state.enter(Stage::ReceivingBody);
+        let empty = request.body().is_end_stream();
+        state.enter(if empty { Stage::Working } else { Stage::ReceivingBody });
         let receiving = Receiving(state.clone());
         let request = request.map(|body| {
-            body.map_frame(move |frame| {
+            body.map_err(move |error| {
                 let _ = &receiving;
-                frame
+                error
             })
         });
         let (reply, state) = (router.clone().oneshot(request), state.clone());

@@ -8,6 +8,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::{self, format};
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::util::TryInitError;
+use writ_domain::visible::visible;
 
 use super::Options;
 use super::metrics::{self, Counting};
@@ -20,9 +21,10 @@ pub fn install(options: &Options) -> Result<(), TryInitError> {
     // A log on a full disk must not bring the server down by complaining about it.
     let lines = fmt::layer().with_writer(stderr).log_internal_errors(false);
     let lines = if stderr().is_terminal() {
+        // Users' text must neither start a line of its own nor drive the terminal.
         let fields = format::debug_fn(|line, field, value| match field.name() {
-            "message" => line.write_str(&escaped(&format!("{value:?}"))),
-            name => write!(line, "{name}={}", escaped(&format!("{value:?}"))),
+            "message" => line.write_str(&visible(&format!("{value:?}"))),
+            name => write!(line, "{name}={}", visible(&format!("{value:?}"))),
         });
         lines.fmt_fields(fields.delimited(" ")).boxed()
     } else {
@@ -31,21 +33,4 @@ pub fn install(options: &Options) -> Result<(), TryInitError> {
     let counted = Targets::new().with_target(metrics::TARGET, LevelFilter::TRACE);
     let counting = options.metrics_listen.map(|_| Counting.with_filter(counted));
     tracing_subscriber::registry().with(lines.with_filter(logged)).with(counting).try_init()
-}
-
-/// Users' text can neither start a line of its own nor drive the terminal.
-fn escaped(text: &str) -> String {
-    let escape = |character: char| match character {
-        '"' | '\'' | '\\' => character.to_string(),
-        _ => character.escape_debug().to_string(),
-    };
-    text.chars().map(escape).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn line_breaks_and_terminal_codes_are_written_as_text() {
-        assert_eq!(super::escaped("é \"a\"\n\u{1b}[2J\u{202e}"), r#"é "a"\n\u{1b}[2J\u{202e}"#);
-    }
 }
