@@ -91,6 +91,7 @@ impl Options {
             provider_urls: self.provider_url.iter().cloned().collect(),
             retention: Duration::from_hours(24 * u64::from(self.retention_days)),
             streams: true,
+            on_loopback: self.listen.ip().to_canonical().is_loopback(),
         }
     }
 }

@@ -8,7 +8,7 @@ use writ_engine::Engine;
 use crate::http::frame;
 use crate::routes::{self};
 
-const VERSIONS: [&str; 2] = ["/api/v1", "/api/v2"];
+pub(crate) const VERSIONS: [&str; 2] = ["/api/v1", "/api/v2"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Function {
@@ -48,7 +48,10 @@ impl Routes {
 }
 
 fn of_manifest() -> Routes {
-    Routes { api: routes::manifest::api(), site: routes::status::site() }
+    Routes {
+        api: routes::manifest::api().merge(routes::compatibility::api()),
+        site: routes::status::site(),
+    }
 }
 
 fn of_invoke() -> Routes {
@@ -57,10 +60,12 @@ fn of_invoke() -> Routes {
         routes::previews::api(),
         routes::invocations::api(),
         routes::effects::api(),
+        routes::direct::api(),
+        routes::snapshot::api(),
     ];
     Routes {
         api: api.into_iter().fold(OpenApiRouter::new(), OpenApiRouter::merge),
-        ..Routes::default()
+        site: crate::mcp::site(),
     }
 }
 
@@ -73,6 +78,7 @@ fn of_admin() -> Routes {
         routes::actions::api(),
         routes::audit::api(),
         routes::environments::api(),
+        routes::extensions::api(),
         routes::import::api(),
         routes::keys::api(),
         routes::limits::api(),

@@ -4,6 +4,7 @@
 
 mod functions;
 mod http;
+mod mcp;
 mod routes;
 
 pub use functions::{Function, Route, admin, approve, everything, invoke, manifest, routes};

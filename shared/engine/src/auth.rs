@@ -88,10 +88,12 @@ impl Caller {
 
     /// A caller may always read its own records; anyone else's take `scope`.
     pub(crate) fn require_own_or(&self, owner: &Party, scope: Scope) -> Result<()> {
+        if self.owns(owner) { Ok(()) } else { self.require(scope) }
+    }
+
+    pub(crate) fn owns(&self, owner: &Party) -> bool {
         let bound = &self.key().end_user;
-        let own =
-            owner.principal == self.principal() && (bound.is_none() || *bound == owner.end_user);
-        if own { Ok(()) } else { self.require(scope) }
+        owner.principal == self.principal() && (bound.is_none() || *bound == owner.end_user)
     }
 
     /// Nobody approves or resolves what they asked for.

@@ -34,6 +34,8 @@ pub struct Settings {
     pub retention: Duration,
     /// Whether the transport can stream a reply.
     pub streams: bool,
+    /// Whether only this machine can connect, so that a request for any other host is suspect.
+    pub on_loopback: bool,
 }
 
 impl Default for Settings {
@@ -44,6 +46,7 @@ impl Default for Settings {
             provider_urls: BTreeMap::new(),
             retention: Duration::from_hours(90 * 24),
             streams: false,
+            on_loopback: false,
         }
     }
 }

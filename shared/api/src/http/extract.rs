@@ -19,9 +19,9 @@ use writ_engine::{Engine, Error};
 use super::body;
 use super::failure::{Failure, Result};
 
-const NO_KEY: Error =
+pub const NO_KEY: Error =
     Error::Unauthenticated("Send a key in the header `Authorization: Bearer <key>`.");
-const LONGEST_WAIT: u64 = 20;
+pub const LONGEST_WAIT: u64 = 20;
 
 /// `None` when the request has no key at all. A key that is wrong is an error.
 pub async fn identify(engine: &Engine, headers: &HeaderMap) -> Result<Option<Identity>> {
@@ -47,7 +47,7 @@ fn bearer(headers: &HeaderMap) -> Result<Option<&str>> {
     }
 }
 
-fn single<'h>(headers: &'h HeaderMap, name: &str) -> Result<Option<&'h str>> {
+pub fn single<'h>(headers: &'h HeaderMap, name: &str) -> Result<Option<&'h str>> {
     let mut values = headers.get_all(name).iter();
     match (values.next().map(|value| value.to_str()), values.next()) {
         (None, _) => Ok(None),

@@ -25,7 +25,7 @@ pub struct Pagination {
     limit: usize,
     has_more: bool,
     /// Pass it as `cursor` to go on. A filtered page may be short, or even empty, and still have one.
-    next_cursor: Option<String>,
+    pub next_cursor: Option<String>,
     /// In a list of versions, the cursor again as a number to pass as `before`.
     #[serde(skip_serializing_if = "Option::is_none")]
     next_before: Option<u32>,
@@ -73,7 +73,7 @@ pub fn paginated(data: impl Serialize, pagination: Option<Pagination>) -> Respon
 }
 
 pub fn page<'a, T, V: Serialize>(page: &'a Page<T>, view: impl Fn(&'a T) -> V) -> Response {
-    let (data, more) = fill(page.items.iter().map(|(_, item)| view(item)));
+    let (data, more) = fill(sizes::PAGE, page.items.iter().map(|(_, item)| view(item)));
     let next = if more { Some(page.items[data.len() - 1].0.clone()) } else { page.next.clone() };
     paginated(data, Some(Pagination::new(page.limit, next)))
 }
@@ -98,7 +98,15 @@ impl Cursor {
         self,
         all: impl IntoIterator<Item: Serialize>,
     ) -> (Vec<Box<RawValue>>, Option<Pagination>) {
-        let (data, more) = fill(all.into_iter().skip(self.cursor));
+        self.cut_to(sizes::PAGE, all)
+    }
+
+    pub fn cut_to(
+        self,
+        bytes: usize,
+        all: impl IntoIterator<Item: Serialize>,
+    ) -> (Vec<Box<RawValue>>, Option<Pagination>) {
+        let (data, more) = fill(bytes, all.into_iter().skip(self.cursor));
         let next = more.then(|| (self.cursor + data.len()).to_string());
         let pagination = (more || self.cursor > 0).then(|| Pagination::new(data.len(), next));
         (data, pagination)
@@ -110,12 +118,12 @@ impl Cursor {
     }
 }
 
-/// As many items as fit in one reply, and whether any were left.
-fn fill(items: impl Iterator<Item: Serialize>) -> (Vec<Box<RawValue>>, bool) {
+/// As many items as fit in `bytes`, and whether any were left.
+pub fn fill(bytes: usize, items: impl Iterator<Item: Serialize>) -> (Vec<Box<RawValue>>, bool) {
     let (mut data, mut size) = (Vec::new(), 1024);
     for item in items.filter_map(|item| to_raw_value(&item).ok()) {
         size += item.get().len() + 1;
-        if size > sizes::PAGE && !data.is_empty() {
+        if size > bytes && !data.is_empty() {
             return (data, true);
         }
         data.push(item);

@@ -2,7 +2,7 @@ use axum::body::Body;
 use axum::http::{HeaderMap, StatusCode};
 use writ_domain::access::Scope;
 use writ_domain::invocation::{InvokeRequest, Status};
-use writ_engine::calls::{Call, Invoke};
+use writ_engine::calls::{Call, Invoke, Progress};
 
 use super::invocations::InvocationView;
 use super::prelude::*;
@@ -34,6 +34,7 @@ async fn invoke(
         request,
         idempotency_key: idempotency_key(&headers)?,
         guard_repeats: false,
+        progress: Progress::default(),
     };
     Ok(accepted(&engine.invoke(caller, invoke).await?))
 }

@@ -5,22 +5,30 @@ use axum::response::IntoResponse;
 use serde_json::value::RawValue;
 use writ_domain::action::ManifestEntry;
 use writ_domain::digest::Digest;
-use writ_domain::json;
+use writ_domain::{json, sizes};
 use writ_engine::auth::Identity;
 use writ_engine::config::manifest::Manifest;
 
 use super::prelude::*;
 use crate::http::extract::identify;
+use crate::http::success::Pagination;
 
 pub fn api() -> Router {
     Router::new().routes(routes!(manifest))
 }
 
 #[derive(Serialize, ToSchema)]
-struct ManifestView {
+pub struct ManifestView {
     revision: u64,
     #[schema(value_type = Vec<ManifestEntry>)]
     actions: Vec<Box<RawValue>>,
+}
+
+impl ManifestView {
+    pub fn page(manifest: &Manifest, from: Cursor, bytes: usize) -> (Self, Option<Pagination>) {
+        let (actions, pagination) = from.cut_to(bytes, manifest.entries());
+        (Self { revision: manifest.revision.head.revision, actions }, pagination)
+    }
 }
 
 struct Written {
@@ -30,8 +38,7 @@ struct Written {
 
 impl Written {
     fn of(manifest: &Manifest, from: Cursor) -> Self {
-        let (actions, pagination) = from.cut(manifest.entries());
-        let view = ManifestView { revision: manifest.revision.head.revision, actions };
+        let (view, pagination) = ManifestView::page(manifest, from, sizes::PAGE);
         let body = Bytes::from(json::to_text(&Success::new(view, pagination)));
         Self { etag: format!("\"{}\"", Digest::of(&body)), body }
     }

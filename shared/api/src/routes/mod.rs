@@ -3,8 +3,11 @@
 pub mod actions;
 pub mod approvals;
 pub mod audit;
+pub mod compatibility;
+pub mod direct;
 pub mod effects;
 pub mod environments;
+pub mod extensions;
 pub mod import;
 pub mod invocations;
 pub mod invoke;
@@ -14,6 +17,7 @@ pub mod manifest;
 pub mod policies;
 pub mod previews;
 pub mod secrets;
+pub mod snapshot;
 pub mod status;
 pub mod webhooks;
 

@@ -55,6 +55,23 @@ impl Definition {
         Route::new(self.published_method(), &self.uri())
     }
 
+    pub fn is_exposed_to_mcp(&self) -> bool {
+        self.metadata.as_ref().and_then(|metadata| metadata.expose_to_mcp).unwrap_or(true)
+    }
+
+    pub fn supports_progress(&self) -> bool {
+        self.metadata.as_ref().and_then(|metadata| metadata.supports_progress).unwrap_or(false)
+    }
+
+    /// Where the snapshot holds this action's output, if it is an ungated GET that asks for a place.
+    pub fn snapshot_placement(&self) -> Option<&str> {
+        let metadata = self.metadata.as_ref()?;
+        let is_get = self.spec.method == Method::Get && self.published_method() == Method::Get;
+        let included =
+            metadata.snapshot_include == Some(true) && is_get && !self.spec.requires_approval;
+        metadata.snapshot_key.as_deref().filter(|_| included)
+    }
+
     /// `streams` says whether this deployment's transport can carry progress.
     pub fn manifest_entry(&self, streams: bool) -> ManifestEntry {
         let given = self.metadata.clone().unwrap_or_default();
@@ -81,8 +98,8 @@ impl Definition {
             admin_aliases: given.admin_aliases.unwrap_or_default(),
             snapshot_include: given.snapshot_include.unwrap_or(false),
             snapshot_key: given.snapshot_key,
-            expose_to_mcp: given.expose_to_mcp.unwrap_or(true),
-            supports_progress: streams && given.supports_progress.unwrap_or(false),
+            expose_to_mcp: self.is_exposed_to_mcp(),
+            supports_progress: streams && self.supports_progress(),
             live_content_resolution: given
                 .live_content_resolution
                 .unwrap_or(Value::Array(Vec::new())),

@@ -22,5 +22,5 @@ pub use self::manifest::{ManifestEntry, tool_name};
 pub use self::metadata::{DEFAULT_SCOPE, DEFAULT_VENDOR, Metadata, vendor_name};
 pub use self::program::{Prepared, Program, Verdict};
 pub use self::read_back::{Finding, ReadBackRule, Verify};
-pub use self::route::Route;
+pub use self::route::{Route, RouteTable};
 pub use self::spec::{Method, Spec};

@@ -1,5 +1,6 @@
 //! The direct route at which an action is called.
 
+use std::collections::HashMap;
 use std::fmt;
 
 use percent_encoding::percent_decode_str;
@@ -7,6 +8,7 @@ use serde_json::Value;
 
 use super::Method;
 use crate::fault::Faults;
+use crate::id::ActionId;
 use crate::path;
 use crate::rule::{refuse, text};
 
@@ -67,6 +69,35 @@ impl fmt::Display for Route {
             Segment::Literal(text) => write!(f, "/{text}"),
             Segment::Param(_) => f.write_str("/{}"),
         })
+    }
+}
+
+/// Routes in a tree of their segments, so that finding one takes no longer among thousands.
+#[derive(Default)]
+pub struct RouteTable {
+    literals: HashMap<String, Self>,
+    param: Option<Box<Self>>,
+    ends: Vec<(Method, ActionId)>,
+}
+
+impl RouteTable {
+    pub fn insert(&mut self, route: Route, action: ActionId) {
+        let end = route.segments.into_iter().fold(self, |node, segment| match segment {
+            Segment::Literal(text) => node.literals.entry(text).or_default(),
+            Segment::Param(_) => node.param.get_or_insert_default(),
+        });
+        end.ends.push((route.method, action));
+    }
+
+    /// The action whose route is the most literal of those that match `path`.
+    pub fn find(&self, method: Method, path: &str) -> Option<ActionId> {
+        let Some(path) = path.strip_prefix('/') else {
+            return self.ends.iter().find(|(own, _)| *own == method).map(|(_, action)| *action);
+        };
+        let (segment, rest) = path.split_at(path.find('/').unwrap_or(path.len()));
+        let text = percent_decode_str(segment).decode_utf8().ok()?;
+        let param = self.param.as_deref().filter(|_| !text.is_empty());
+        self.literals.get(&*text).into_iter().chain(param).find_map(|node| node.find(method, rest))
     }
 }
 

@@ -1,5 +1,7 @@
 //! Deciding an approval. The last vote and its call's next state go in one commit.
 
+use std::time::Duration;
+
 use serde_json::Value;
 use writ_domain::access::Scope;
 use writ_domain::approval::{Approval, ApprovalStatus, Ballot, Choice, Vote};
@@ -22,7 +24,33 @@ impl Engine {
         body: Value,
     ) -> Result<ApprovalDetail> {
         caller.require(Scope::APPROVALS_DECIDE)?;
-        let (revision, Ballot { note }) = (&caller.revision, Ballot::from_value(body)?);
+        let Ballot { note } = Ballot::from_value(body)?;
+        self.cast(caller, id, decision, note, |approval| check(caller, approval, decision)).await
+    }
+
+    /// Takes back the caller's own parked call. One that is already decided goes on as it was.
+    pub async fn withdraw(&self, caller: &Caller, id: &str) -> Result<()> {
+        let call = self.call(caller, id, Duration::ZERO).await?;
+        if !caller.owns(&call.record.caller) {
+            return Err(Error::Forbidden("Only whoever made a call can take it back.".into()));
+        }
+        let Some(id) = call.record.approval_id() else { return Ok(()) };
+        let note = Some("its caller took it back".to_owned());
+        match self.cast(caller, &id.to_string(), Choice::Deny, note, require_pending).await {
+            Ok(_) | Err(Error::AlreadyDecided(_)) => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn cast(
+        &self,
+        caller: &Caller,
+        id: &str,
+        decision: Choice,
+        note: Option<String>,
+        check: impl Fn(&Approval) -> Result<()>,
+    ) -> Result<ApprovalDetail> {
+        let revision = &caller.revision;
         let (principal, key_id) = (caller.principal().to_owned(), caller.key().id);
         let vote = Vote { principal, key_id, decision, note, at: self.now(), counts: true };
         let mut tried = false;
@@ -34,7 +62,7 @@ impl Engine {
             }
             approval.expire(self.now());
             recount(revision, &mut approval).await?;
-            check(caller, &approval, decision)?;
+            check(&approval)?;
             approval.cast(vote.clone());
             if self.record_vote(caller, &approval, stamp, &vote).await? {
                 return self.detail(revision, approval).await;
@@ -82,14 +110,19 @@ impl Engine {
     }
 }
 
-fn check(caller: &Caller, approval: &Approval, decision: Choice) -> Result<()> {
-    caller.require_other_than(&approval.requested_by, "decide")?;
+fn require_pending(approval: &Approval) -> Result<()> {
     if approval.status != ApprovalStatus::Pending {
         return Err(Error::AlreadyDecided(format!(
             "The approval {} is already {}.",
             approval.id, approval.status
         )));
     }
+    Ok(())
+}
+
+fn check(caller: &Caller, approval: &Approval, decision: Choice) -> Result<()> {
+    caller.require_other_than(&approval.requested_by, "decide")?;
+    require_pending(approval)?;
     if decision == Choice::Approve {
         caller.revision.require_running()?;
     }

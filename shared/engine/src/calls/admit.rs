@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::Value;
+use writ_domain::access::Party;
 use writ_domain::action::Prepared;
 use writ_domain::id::InvocationId;
 use writ_domain::invocation::{Invocation, Links, State};
@@ -30,16 +31,27 @@ impl Engine {
         input: Value,
         links: Links,
     ) -> Result<Admitted> {
-        let revision = &caller.revision;
         if let Some(scope) = action.missing_scope(caller.key()) {
             caller.require(scope)?;
         }
+        self.admit_party(&caller.revision, caller.party(), action, input, links).await
+    }
+
+    /// For a party whose right to the action has been checked.
+    pub(super) async fn admit_party(
+        &self,
+        revision: &Revision,
+        party: Party,
+        action: &Action,
+        input: Value,
+        links: Links,
+    ) -> Result<Admitted> {
         if let Some(why) = revision.why_disabled(action).await? {
             return Err(Error::ActionDisabled(why));
         }
         let current = action.current();
         let version = revision.compiled(&current).await?;
-        if version.spec.require_end_user && caller.end_user.is_none() {
+        if version.spec.require_end_user && party.end_user.is_none() {
             let message = "this action has requireEndUser: name an end user in the header, or use a key made for one";
             return Err(Error::invalid("Writ-End-User", message));
         }
@@ -48,7 +60,7 @@ impl Engine {
         let record = Invocation {
             id,
             action: current,
-            caller: caller.party(),
+            caller: party,
             governed: version.spec.is_governed(),
             read: version.spec.is_read(),
             request: request.digest(),

@@ -11,6 +11,7 @@ use writ_domain::id::InvocationId;
 use writ_domain::invocation::{Invocation, Status};
 use writ_domain::reply::Reply;
 
+use super::progress::Progress;
 use super::repeat::Repeats;
 use crate::ports::{Item, Key, Stamp};
 use crate::storage::layout::{self, Sharded};
@@ -30,6 +31,7 @@ pub struct Call {
     /// Whether this is an earlier call, given to a caller who repeated it.
     pub replayed: bool,
     pub(super) repeats: Repeats,
+    pub(super) progress: Progress,
     /// `None` until its first commit.
     pub(super) stored: Option<InStore>,
 }
@@ -112,6 +114,7 @@ impl Call {
             reply: None,
             replayed: false,
             repeats: Repeats::default(),
+            progress: Progress::default(),
             stored: None,
         }
     }
@@ -165,7 +168,15 @@ impl Engine {
             None => None,
         };
         let stored = Some(InStore::of(&record, found.stamp, keep_until, reply.is_some()));
-        Ok(Call { record, input, reply, replayed: false, repeats: repeats.into_owned(), stored })
+        Ok(Call {
+            record,
+            input,
+            reply,
+            replayed: false,
+            repeats: repeats.into_owned(),
+            progress: Progress::default(),
+            stored,
+        })
     }
 
     async fn part<T: Clone + DeserializeOwned>(&self, key: Key, part: Part<'_, T>) -> Result<T> {

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use writ_domain::access::Party;
+use writ_domain::access::{Party, Scope};
 use writ_domain::id::{ActionId, LimitId};
 use writ_domain::impact::Impact;
 use writ_domain::invocation::{Invocation, Outcome, RejectionReason};
@@ -11,6 +11,7 @@ use writ_domain::limit::{Counter, Hold, Limit, LimitScope, Period};
 use writ_domain::sizes;
 
 use super::claim::Refusal;
+use crate::auth::Caller;
 use crate::config::revision::Revision;
 use crate::ports::Write;
 use crate::storage::layout;
@@ -143,6 +144,27 @@ impl Engine {
     ) -> Result<Vec<Allowance>> {
         let limits = revision.limits_on(record.action.id, &record.impact).await?;
         self.room(revision, &record.caller, limits).await
+    }
+
+    /// The caller's own room under each limit that it can meet, with the action that the limit is for.
+    pub async fn own_room(&self, caller: &Caller) -> Result<Vec<(Allowance, Option<String>)>> {
+        caller.require(Scope::ACTIONS_INVOKE)?;
+        let revision = &caller.revision;
+        let (mut limits, mut names) = (Vec::new(), Vec::new());
+        for limit in revision.all::<Limit>().await?.iter().filter(|limit| !limit.archived) {
+            let action = match limit.action {
+                Some(id) => revision.action(&id.to_string()).await?,
+                None => None,
+            };
+            if action
+                .as_ref()
+                .is_none_or(|its| !its.archived && its.missing_scope(caller.key()).is_none())
+            {
+                limits.push((limit.clone(), None));
+                names.push(action.map(|its| its.definition.name.clone()));
+            }
+        }
+        Ok(self.room(revision, &caller.party(), limits).await?.into_iter().zip(names).collect())
     }
 
     pub(crate) async fn room(

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde_json::Value;
 use writ_domain::access::Scope;
 use writ_domain::approval::{Approval, ApprovalKind, NewApproval};
 use writ_domain::id::ApprovalId;
@@ -11,6 +12,7 @@ use writ_domain::policy::Effect;
 use super::admit::Admitted;
 use super::call::Call;
 use super::claim::Ending;
+use super::progress::{Progress, Stage};
 use super::repeat::Repeats;
 use crate::auth::Caller;
 use crate::config::catalog::{Action, unarchived};
@@ -23,6 +25,20 @@ pub struct Invoke {
     pub idempotency_key: Option<String>,
     /// Whether a write with no key that is identical to a recent one is taken for a repeat of it.
     pub guard_repeats: bool,
+    pub progress: Progress,
+}
+
+impl Invoke {
+    /// A call with no key, links or watcher.
+    pub fn plain(action: String, input: Value) -> Self {
+        Self {
+            action,
+            request: InvokeRequest { input, links: Links::default() },
+            idempotency_key: None,
+            guard_repeats: false,
+            progress: Progress::default(),
+        }
+    }
 }
 
 impl Engine {
@@ -68,6 +84,8 @@ impl Engine {
         let action = unarchived(action, &invoke.action)?;
         let mut admitted = self.admit(caller, &action, input, links).await?;
         admitted.call.repeats = repeats;
+        admitted.call.progress = invoke.progress;
+        admitted.call.progress.reach(Stage::Checked);
         Box::pin(self.check_links(caller, &admitted.call)).await?;
         match admitted.call.record.decision.effect {
             Effect::AutoApprove => self.carry_out(revision, admitted, by).await,

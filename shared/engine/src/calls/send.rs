@@ -10,6 +10,7 @@ use writ_domain::request::Filled;
 use super::admit::Admitted;
 use super::claim::{Claim, Ending};
 use super::credentials::Credentials;
+use super::progress::Stage;
 use crate::config::revision::Revision;
 use crate::engine::Deadline;
 use crate::ports::{Outgoing, Sent};
@@ -50,6 +51,7 @@ impl Engine {
             Ok(claimed) => claimed,
             Err(ending) => return Ok(ending),
         };
+        call.progress.reach(Stage::Sending);
         let exchange = self.send(claim, filled, &credentials, version.spec.timeout(), by).await;
         self.settle(revision, call, &version, exchange, by).await.map(Ending::Made)
     }

@@ -8,6 +8,7 @@ use writ_domain::action::Verdict;
 use writ_domain::reply::Reply;
 
 use super::call::Call;
+use super::progress::Stage;
 use super::read_back::LEAST_TIME_TO_READ_BACK;
 use super::send::Exchange;
 use crate::config::catalog::Compiled;
@@ -94,6 +95,7 @@ impl Engine {
             return Ok(call);
         }
         if inline {
+            call.progress.reach(Stage::ReadingBack);
             let settled = call.record.clone();
             if let Err(error) = Box::pin(self.read_back(revision, &mut call, by)).await {
                 tracing::warn!(invocation = %id, %error, "a read-back could not be recorded");

@@ -40,6 +40,10 @@ impl Action {
         ActionVersion { id: self.id, name, version_id: self.version_id, version: self.version }
     }
 
+    pub fn is_public(&self) -> bool {
+        !self.archived && self.definition.required_scope().is_none()
+    }
+
     /// The scope that `key` lacks to invoke this action.
     pub fn missing_scope(&self, key: &ApiKey) -> Option<&str> {
         let needed = [Some(Scope::ACTIONS_INVOKE.0), self.definition.required_scope()];
@@ -116,8 +120,23 @@ impl Revision {
         } else if !action.definition.enabled {
             Some(format!("The action {name} is disabled. An operator can enable it again."))
         } else {
-            None
+            self.why_not_granted(&action.definition).await?
         })
+    }
+
+    /// The actions that can be called now, by whoever holds their scopes.
+    pub async fn live_actions(&self) -> Result<Arc<Catalog>> {
+        self.derived("live", async {
+            let all = self.all::<Action>().await?;
+            let mut shown = Vec::new();
+            for (index, action) in all.iter().enumerate() {
+                if self.why_disabled(action).await?.is_none() {
+                    shown.push(index);
+                }
+            }
+            Ok(Catalog::by_name(Sight::Outline, all, shown))
+        })
+        .await
     }
 
     pub async fn compiled(&self, wanted: &ActionVersion) -> Result<Arc<Compiled>> {
@@ -187,6 +206,11 @@ pub struct Catalog {
 }
 
 impl Catalog {
+    fn by_name(sight: Sight, all: Arc<Vec<Action>>, mut shown: Vec<usize>) -> Self {
+        shown.sort_unstable_by_key(|index| &all[*index].definition.name);
+        Self { sight, all, shown }
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &Action> {
         self.shown.iter().map(|index| &self.all[*index])
     }
@@ -202,8 +226,7 @@ impl Engine {
                 shown.push(index);
             }
         }
-        shown.sort_unstable_by_key(|index| &all[*index].definition.name);
-        Ok(Catalog { sight, all, shown })
+        Ok(Catalog::by_name(sight, all, shown))
     }
 
     pub async fn action(&self, caller: &Caller, reference: &str) -> Result<(Arc<Action>, Sight)> {

@@ -31,14 +31,8 @@ impl Engine {
             None => self.revision(DEFAULT_ENVIRONMENT).await?,
         };
         let entries = revision.derived("manifest", async {
-            let mut entries = Vec::new();
-            for action in revision.all::<Action>().await?.iter() {
-                if revision.why_disabled(action).await?.is_none() {
-                    entries.push(action.definition.manifest_entry(self.settings.streams));
-                }
-            }
-            entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
-            Ok(entries)
+            let entry = |action: &Action| action.definition.manifest_entry(self.settings.streams);
+            Ok(revision.live_actions().await?.iter().map(entry).collect())
         });
         let entries = entries.await?;
         Ok(Manifest { revision, public_only: caller.is_none(), entries })

@@ -1,0 +1,140 @@
+//! The one shape of every tool's result.
+
+use std::borrow::Cow;
+use std::sync::{Arc, LazyLock};
+
+use rmcp::model::JsonObject;
+use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
+use writ_domain::id::InvocationId;
+use writ_domain::invocation::{Grade, Status};
+use writ_domain::reply::Reply;
+use writ_engine::Error;
+use writ_engine::calls::Call;
+
+use super::next;
+use super::tools::schema;
+use crate::http::failure::Failure;
+
+/// `output` is left open, since clients refuse a result that does not fit and no provider can be
+/// held to a schema. It is short because every tool in a list repeats it.
+pub static SCHEMA: LazyLock<Arc<JsonObject>> = LazyLock::new(|| {
+    schema(
+        r#"{
+        "type": "object",
+        "properties": {
+            "invocationId": {"type": ["string", "null"]},
+            "status": {"type": "string", "enum": ["succeeded", "failed", "pending_approval", "running", "unknown", "denied", "expired"]},
+            "grade": {"type": ["string", "null"]},
+            "responseStatus": {"type": ["integer", "null"]},
+            "output": {"description": "The reply, as JSON or text."},
+            "truncated": {"type": "boolean"},
+            "error": {"type": ["string", "null"]},
+            "next": {"type": "string", "description": "What to do now."}
+        },
+        "required": ["invocationId", "status", "grade", "responseStatus", "output", "truncated", "error", "next"]
+    }"#,
+    )
+});
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Envelope<'a> {
+    invocation_id: Option<InvocationId>,
+    status: Status,
+    grade: Option<Grade>,
+    response_status: Option<u16>,
+    output: Option<Box<RawValue>>,
+    truncated: bool,
+    error: Option<&'a str>,
+    next: Cow<'a, str>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ToolResult {
+    content: [Text; 1],
+    structured_content: Box<RawValue>,
+    is_error: bool,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "text")]
+struct Text {
+    text: String,
+}
+
+impl ToolResult {
+    pub fn of(call: &Call) -> Self {
+        let (record, reply) = (&call.record, call.reply.as_ref().map(Reply::for_storage));
+        let reply = reply.as_deref();
+        Self::holding(&Envelope {
+            invocation_id: Some(record.id),
+            grade: record.grade(),
+            response_status: reply.map(|reply| reply.status),
+            output: reply.and_then(output),
+            truncated: reply.is_some_and(|reply| reply.truncated),
+            error: record.state.error(),
+            ..Envelope::bare(record.state.status(), next::after(call, reply))
+        })
+    }
+
+    /// For a call that was not accepted, and so has no record.
+    pub fn refused(error: Error) -> Self {
+        if let Error::Unavailable(cause) = &error {
+            tracing::error!(%cause, "a tool call was turned away");
+        }
+        let next = next::after_refusal(&error);
+        let message = match error {
+            Error::Invalid(faults) => next::faults_in_arguments(&faults),
+            error => Failure(error).problem().1.message,
+        };
+        Self::holding(&Envelope { error: Some(&message), ..Envelope::bare(Status::Failed, next) })
+    }
+
+    /// For one of Writ's own tools, which calls no provider.
+    pub fn answer(output: &impl Serialize, next: &str) -> Self {
+        let output = to_raw_value(output).ok();
+        Self::holding(&Envelope { output, ..Envelope::bare(Status::Succeeded, next.into()) })
+    }
+
+    fn holding(envelope: &Envelope) -> Self {
+        let structured_content = to_raw_value(envelope).unwrap_or_default();
+        Self {
+            content: [Text { text: structured_content.get().to_owned() }],
+            structured_content,
+            is_error: !matches!(
+                envelope.status,
+                Status::Succeeded | Status::PendingApproval | Status::Running
+            ),
+        }
+    }
+}
+
+impl<'a> Envelope<'a> {
+    fn bare(status: Status, next: Cow<'a, str>) -> Self {
+        Self {
+            invocation_id: None,
+            status,
+            grade: None,
+            response_status: None,
+            output: None,
+            truncated: false,
+            error: None,
+            next,
+        }
+    }
+}
+
+fn output(reply: &Reply) -> Option<Box<RawValue>> {
+    const LINE_BREAKS: [char; 2] = ['\n', '\r'];
+    match reply.output() {
+        // A message is one line on stdio, and indentation costs a model tokens. No JSON string
+        // holds a raw line break, so joining the lines changes no value.
+        Some(json) if json.get().contains(LINE_BREAKS) => {
+            RawValue::from_string(json.get().split(LINE_BREAKS).map(str::trim_ascii).collect()).ok()
+        }
+        None if !reply.body.is_empty() => to_raw_value(&reply.body).ok(),
+        whole => whole,
+    }
+}

@@ -1,0 +1,122 @@
+//! The MCP server: one stateless endpoint for every revision of the protocol.
+//!
+//! It speaks in `rmcp`'s model types but does not use its HTTP service, which starts three tasks for
+//! each request and passes every message through a JSON tree more than once. Here a request is
+//! parsed once, a page of tools is copied from text made once, and a provider's JSON passes through
+//! with every digit kept.
+
+mod call;
+mod envelope;
+mod next;
+mod origin;
+mod own_tools;
+mod progress;
+mod reply;
+mod request;
+mod resources;
+mod search;
+mod server;
+mod tasks;
+mod tools;
+
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::http::header::ALLOW;
+use axum::http::request::Parts;
+use axum::response::{IntoResponse, Response};
+use rmcp::model::{ErrorCode, ErrorData, ProtocolVersion};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+use writ_domain::sizes;
+use writ_engine::Engine;
+use writ_engine::auth::Caller;
+
+use self::reply::{Refusal, Responder};
+use self::request::{Message, Params};
+use self::tools::Mode;
+use crate::http::body;
+use crate::http::extract::{NO_KEY, Query, identify};
+use crate::http::failure::Result;
+
+pub const PROTOCOL_VERSIONS: &[ProtocolVersion] = &[
+    ProtocolVersion::V_2026_07_28,
+    ProtocolVersion::V_2025_11_25,
+    ProtocolVersion::V_2025_06_18,
+    ProtocolVersion::V_2025_03_26,
+    ProtocolVersion::V_2024_11_05,
+];
+
+pub fn site() -> OpenApiRouter<Engine> {
+    OpenApiRouter::new().routes(routes!(mcp, mcp_session))
+}
+
+/// One MCP message, over Streamable HTTP. With `mode=search`, three tools stand in for the full list.
+#[utoipa::path(
+    post, path = "/mcp", request_body = Object,
+    params(("mode" = Option<Mode>, Query), ("Writ-End-User" = Option<String>, Header)),
+    responses((status = OK, body = Object, description = "A JSON-RPC response"), (status = ACCEPTED, description = "The message was a notification"))
+)]
+async fn mcp(
+    State(engine): State<Engine>,
+    query: Query,
+    head: Parts,
+    body: Body,
+) -> Result<Response> {
+    origin::check(&engine.settings, &head.headers)?;
+    let caller = identify(&engine, &head.headers).await?.ok_or(NO_KEY)?.caller()?;
+    let mode = query.read(Mode::read)?;
+    let bytes = body::bytes(body, sizes::REQUEST).await?;
+    let message = match Message::parse(&bytes) {
+        Ok(message) => message,
+        Err(error) => return Ok(reply::malformed(None, error)),
+    };
+    let Some(id) = message.id.clone() else { return Ok(StatusCode::ACCEPTED.into_response()) };
+    let (params, era) = match message.check(&head.headers) {
+        Ok(checked) => checked,
+        Err(error) => return Ok(reply::malformed(Some(id), error)),
+    };
+    let responder = Responder { id, era };
+    let streams = progress::can_stream(&engine, &params, &head.headers);
+    let exchange = Exchange { engine, caller, responder: responder.clone(), streams };
+    exchange.answer(&message.method, params, mode).await.or_else(|why| responder.refuse(why))
+}
+
+/// Always 405: there is no session to listen to or end.
+#[utoipa::path(method(get, delete), path = "/mcp", responses((status = METHOD_NOT_ALLOWED, description = "Use POST")))]
+async fn mcp_session() -> impl IntoResponse {
+    let error = ErrorData::invalid_request("This server keeps no sessions. Use POST.", None);
+    (StatusCode::METHOD_NOT_ALLOWED, [(ALLOW, "POST")], reply::malformed(None, error))
+}
+
+/// One request that has passed the transport's checks.
+struct Exchange {
+    engine: Engine,
+    caller: Caller,
+    responder: Responder,
+    /// Whether the client asked for progress, and it can be carried.
+    streams: bool,
+}
+
+impl Exchange {
+    async fn answer(self, method: &str, params: Params, mode: Mode) -> Result<Response, Refusal> {
+        let has_handshake = self.responder.era == request::Era::Handshake;
+        match method {
+            "tools/call" => self.call_tool(params).await,
+            "tools/list" => Box::pin(self.list_tools(params, mode)).await,
+            "initialize" if has_handshake => self.initialize(params),
+            "ping" if has_handshake => Ok(self.responder.empty()),
+            "server/discover" => Ok(self.discover()),
+            "resources/list" => Ok(self.list_resources()),
+            "resources/templates/list" => Ok(self.list_resource_templates()),
+            "resources/read" => Box::pin(self.read_resource(params)).await,
+            "tasks/get" => Box::pin(self.get_task(params)).await,
+            "tasks/update" => Box::pin(self.update_task(params)).await,
+            "tasks/cancel" => Box::pin(self.cancel_task(params)).await,
+            _ => {
+                let message = format!("Writ does not offer the method {method:.100}.");
+                Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, message, None).into())
+            }
+        }
+    }
+}

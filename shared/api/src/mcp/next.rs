@@ -1,0 +1,158 @@
+//! What a model that has read nothing else should do with a result.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+
+use writ_domain::fault::{Fault, Faults};
+use writ_domain::invocation::{Invocation, ReadBackStatus, RejectionReason, State};
+use writ_domain::reply::Reply;
+use writ_engine::Error;
+use writ_engine::calls::Call;
+
+pub fn after(call: &Call, reply: Option<&Reply>) -> Cow<'static, str> {
+    let mut next = by_state(&call.record, reply);
+    if call.replayed {
+        let repeat = "This repeats an earlier, identical call, so nothing new was sent: this is that call's result.";
+        next = format!("{repeat} {next}").into();
+        if !call.record.state.is_open() {
+            next += " If the user does want it done a second time, pass a new _idempotencyKey.";
+        }
+    }
+    if reply.is_some_and(|reply| reply.base64) {
+        next += " The reply is not text, so output is its base64.";
+    }
+    if reply.is_some_and(|reply| reply.truncated) {
+        next += if call.record.read {
+            " The reply was too long, so output is only its start, as text. Ask for less to see it whole."
+        } else {
+            " The reply was too long, so output is only its start, as text."
+        };
+    }
+    next
+}
+
+fn by_state(record: &Invocation, reply: Option<&Reply>) -> Cow<'static, str> {
+    let follow =
+        || format!("call writ_status with invocationId \"{}\" and waitSeconds 20", record.id);
+    match &record.state {
+        State::Parked { expires_at } => format!(
+            "Nothing has been sent yet: a person must approve this call, before {expires_at:.0}. \
+             Writ then sends it by itself, so do not make it again. Tell the user that it is \
+             waiting; to wait for the outcome, {}.",
+            follow()
+        )
+        .into(),
+        State::Admitted | State::Approved { .. } | State::Sending { .. } => {
+            format!("The call is under way. Do not make it again. For the outcome, {}.", follow())
+                .into()
+        }
+        State::Unknown { .. } => format!(
+            "This may or may not have happened. Do not retry it, with these arguments or others: \
+             it could happen twice. Tell the user that a person must check. To see whether that \
+             has been settled, later {}.",
+            follow()
+        )
+        .into(),
+        State::Succeeded { confirmed } => after_success(record, *confirmed).into(),
+        State::Failed { .. } => after_failure(reply).into(),
+        State::Refused { reason, .. } => after_rejection(*reason).into(),
+        State::Expired => after_rejection(RejectionReason::ApprovalExpired).into(),
+        State::Denied { .. } => after_rejection(RejectionReason::PolicyDenies).into(),
+    }
+}
+
+fn after_success(record: &Invocation, confirmed: bool) -> &'static str {
+    match record.read_back.as_ref().map(|plan| plan.status) {
+        _ if record.read => "Done. Use the output.",
+        _ if confirmed => "Done, and confirmed from the provider's own record. Do not repeat it.",
+        Some(ReadBackStatus::Mismatch) => {
+            "The provider accepted it, but its record does not show the expected result. Do not repeat it; tell the user."
+        }
+        Some(_) => {
+            "The provider accepted it; its record has not confirmed that yet. Do not repeat it."
+        }
+        None => "Done: the provider accepted it. Do not repeat it.",
+    }
+}
+
+fn after_failure(reply: Option<&Reply>) -> &'static str {
+    match reply.map(|reply| reply.status) {
+        None => {
+            "Nothing was changed. It is safe to try again later; if it keeps failing, tell the user."
+        }
+        Some(408 | 429 | 500..) => {
+            "The provider is busy or failing, and nothing was changed. Wait, then try once more."
+        }
+        Some(401 | 403) => {
+            "The provider did not allow it. Do not retry: tell the user that an operator should check the credential."
+        }
+        Some(_) => {
+            "The provider rejected it, and nothing was changed. Read error and output; retry only with arguments that fix the cause."
+        }
+    }
+}
+
+fn after_rejection(reason: RejectionReason) -> &'static str {
+    match reason {
+        RejectionReason::ImpactLimitExceeded => {
+            "Nothing was sent: a limit lacks room. Do not retry or split the call to get round it. Tell the user; writ_limits shows the room left and when it resets."
+        }
+        RejectionReason::ImpactUnbounded => {
+            "Nothing was sent: a limit applies, so the amount must be stated. Call again with it."
+        }
+        RejectionReason::PolicyDenies => {
+            "It was denied, and nothing was sent. Do not retry it or seek another way to the same end. Tell the user."
+        }
+        RejectionReason::ApprovalExpired => {
+            "Its approval ran out, and nothing was sent. Call again only if the user still wants it."
+        }
+        RejectionReason::ActionChanged => {
+            "Nothing was sent: the action changed while the call waited. List the tools again, and call again if it is still wanted."
+        }
+        RejectionReason::EnvironmentHalted
+        | RejectionReason::ActionDisabled
+        | RejectionReason::AuthorityRevoked
+        | RejectionReason::CredentialUnavailable => NEEDS_AN_OPERATOR,
+    }
+}
+
+const NEEDS_AN_OPERATOR: &str = "Nothing was sent, and only an operator can change that. Do not retry; tell the user the error.";
+
+pub fn after_refusal(error: &Error) -> Cow<'static, str> {
+    Cow::Borrowed(match error {
+        Error::Invalid(faults) if faults.iter().any(|fault| fault.path == "Writ-End-User") => {
+            NEEDS_AN_OPERATOR
+        }
+        Error::Invalid(faults) => {
+            let fields: BTreeSet<_> =
+                faults.iter().map(argument).filter(|name| !name.is_empty()).collect();
+            let fields = if fields.is_empty() {
+                "the arguments".to_owned()
+            } else {
+                Vec::from_iter(fields).join(", ")
+            };
+            return format!("Nothing was sent. Fix {fields} as error explains, then call again.")
+                .into();
+        }
+        Error::TooLarge(_) => "Nothing was sent. Call again with smaller arguments.",
+        Error::NotFound(_) => "Nothing was sent. Check the name or id; do not retry it unchanged.",
+        Error::KeyReuse => {
+            "Nothing was sent. That _idempotencyKey belongs to a different call: use a new one for a new call."
+        }
+        Error::Unavailable(_) => "Writ is busy. Wait a few seconds, then make the same call again.",
+        _ => NEEDS_AN_OPERATOR,
+    })
+}
+
+/// A model knows its arguments by their own names, with no `input.` before them.
+fn argument(fault: &Fault) -> &str {
+    fault.path.strip_prefix("input.").unwrap_or(&fault.path)
+}
+
+pub fn faults_in_arguments(faults: &Faults) -> String {
+    let mut renamed = Faults::default();
+    for fault in faults.iter() {
+        renamed.add(argument(fault), &fault.message);
+    }
+    renamed.to_string()
+}

@@ -1,0 +1,207 @@
+//! Writ's own tools: following a call, seeing limits, and the three of search mode.
+
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rmcp::model::{JsonObject, Tool, ToolAnnotations};
+use serde::Serialize;
+use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
+use writ_domain::access::Scope;
+use writ_domain::fields::Fields;
+use writ_domain::limit::{LimitScope, Period};
+use writ_domain::rule;
+use writ_engine::auth::Caller;
+use writ_engine::config::catalog::Action;
+use writ_engine::{Engine, Error, Result};
+
+use super::call;
+use super::envelope::{self, ToolResult};
+use super::search::Index;
+use super::tools::{self, IDEMPOTENCY_KEY, Listed, Mode};
+use crate::http::extract::LONGEST_WAIT;
+
+pub const CALL: &str = "writ_call";
+const STATUS: &str = "writ_status";
+const LIMITS: &str = "writ_limits";
+const SEARCH: &str = "writ_search";
+const DESCRIBE: &str = "writ_describe";
+
+static TOOLS: LazyLock<Vec<(Mode, Box<RawValue>)>> = LazyLock::new(|| {
+    let schemas = tools::schema(include_str!("own_tools.json"));
+    let describe = |(name, declared): (&String, &Value)| {
+        let mut input = declared.as_object()?.clone();
+        let description = input.shift_remove("description")?.as_str()?.to_owned();
+        let acts = name == CALL;
+        if acts {
+            input["properties"][IDEMPOTENCY_KEY] = tools::idempotency_key_schema();
+        }
+        let annotations = ToolAnnotations::new()
+            .read_only(!acts)
+            .destructive(acts)
+            .idempotent(!acts)
+            .open_world(acts);
+        let tool = Tool::new(name.clone(), description, input)
+            .with_raw_output_schema(envelope::SCHEMA.clone())
+            .with_annotations(annotations);
+        let from =
+            if [STATUS, LIMITS].contains(&name.as_str()) { Mode::Full } else { Mode::Search };
+        Some((from, to_raw_value(&tool).ok()?))
+    };
+    schemas.iter().filter_map(describe).collect()
+});
+
+pub fn offered<'a>(mode: Mode) -> impl Iterator<Item = &'a RawValue> {
+    TOOLS
+        .iter()
+        .filter(move |(from, _)| mode == Mode::Search || *from == Mode::Full)
+        .map(|(_, tool)| &**tool)
+}
+
+/// The tools that only look something up.
+#[derive(Clone, Copy)]
+pub enum Lookup {
+    Status,
+    Limits,
+    Search,
+    Describe,
+}
+
+impl Lookup {
+    pub fn named(name: &str) -> Option<Self> {
+        match name {
+            STATUS => Some(Self::Status),
+            LIMITS => Some(Self::Limits),
+            SEARCH => Some(Self::Search),
+            DESCRIBE => Some(Self::Describe),
+            _ => None,
+        }
+    }
+
+    pub async fn run(
+        self,
+        engine: &Engine,
+        caller: &Caller,
+        arguments: Value,
+    ) -> Result<ToolResult> {
+        caller.require(Scope::ACTIONS_INVOKE)?;
+        match self {
+            Self::Status => status(engine, caller, arguments).await,
+            Self::Limits => limits(engine, caller, arguments).await,
+            Self::Search => search(caller, arguments).await,
+            Self::Describe => describe(caller, arguments).await,
+        }
+    }
+}
+
+async fn status(engine: &Engine, caller: &Caller, arguments: Value) -> Result<ToolResult> {
+    let (id, wait) = Fields::read(arguments, |fields| {
+        let id = fields.required("invocationId", rule::string);
+        let wait = fields.optional("waitSeconds", rule::integer(0..=u64::MAX));
+        Some((id?, Duration::from_secs(wait.unwrap_or(0).min(LONGEST_WAIT))))
+    })?;
+    Ok(ToolResult::of(&engine.call(caller, &id, wait).await?))
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+enum Output<'a> {
+    Limits(Vec<Room<'a>>),
+    Tools(Vec<Match<'a>>),
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Room<'a> {
+    name: &'a str,
+    action_name: Option<&'a str>,
+    dimension: &'a str,
+    unit: &'a str,
+    period: Period,
+    scope: LimitScope,
+    limit: u64,
+    available: u64,
+    resets_at: Option<Timestamp>,
+}
+
+async fn limits(engine: &Engine, caller: &Caller, arguments: Value) -> Result<ToolResult> {
+    Fields::read(arguments, |_| Some(()))?;
+    let all = engine.own_room(caller).await?;
+    let rooms = all.iter().map(|(its, action)| Room {
+        name: &its.name,
+        action_name: action.as_deref(),
+        dimension: &its.dimension,
+        unit: &its.unit,
+        period: its.period,
+        scope: its.scope,
+        limit: its.limit,
+        available: its.available,
+        resets_at: its.resets_at,
+    });
+    let next = "A call is refused if it needs more than is available under any limit that applies \
+                to it. Money is in minor units, such as cents.";
+    Ok(ToolResult::answer(&Output::Limits(rooms.collect()), next))
+}
+
+#[derive(Serialize)]
+struct Match<'a> {
+    name: &'a str,
+    summary: &'a str,
+}
+
+async fn search(caller: &Caller, arguments: Value) -> Result<ToolResult> {
+    let (query, limit) = Fields::read(arguments, |fields| {
+        let query = fields.required("query", rule::text(0..=500));
+        let limit = fields.optional("limit", rule::integer(1..=50));
+        Some((query?, limit.unwrap_or(10)))
+    })?;
+    let all = tools::listed(&caller.revision).await?;
+    let index = caller.revision.derived("", async { Ok(Index::of(&all)) }).await?;
+    let open = index
+        .find(&all, &query)
+        .into_iter()
+        .map(|at| &all[at])
+        .filter(|its| its.is_open_to(caller.key()));
+    let found: Vec<_> = open
+        .take(limit)
+        .map(|Listed { entry, .. }| Match { name: &entry.tool_name, summary: &entry.summary })
+        .collect();
+    let next = if found.is_empty() {
+        "No action matches. Try other words, or an empty query to see some that exist."
+    } else {
+        "Call writ_describe with a name to see its arguments, then writ_call to run it."
+    };
+    Ok(ToolResult::answer(&Output::Tools(found), next))
+}
+
+async fn describe(caller: &Caller, arguments: Value) -> Result<ToolResult> {
+    let name = Fields::read(arguments, |fields| fields.required("name", rule::string))?;
+    let all = tools::listed(&caller.revision).await?;
+    let found = tools::find(&all, &name).filter(|its| its.is_open_to(caller.key()));
+    let next = "Call writ_call with this name, and arguments that fit inputSchema.";
+    Ok(ToolResult::answer(&found.ok_or_else(|| no_action(&name))?.tool, next))
+}
+
+/// The action that `writ_call` names, and the arguments as if its own tool had been called.
+pub async fn read_call(
+    caller: &Caller,
+    arguments: JsonObject,
+) -> Result<(Arc<Action>, JsonObject)> {
+    let (name, inner, key) = Fields::read(arguments.into(), |fields| {
+        let name = fields.required("name", rule::string);
+        let inner = fields.optional("arguments", rule::object);
+        let key = fields.optional(IDEMPOTENCY_KEY, rule::string);
+        Some((name?, inner, key.filter(|key| !key.is_empty())))
+    })?;
+    let mut inner =
+        if let Some(Value::Object(members)) = inner { members } else { JsonObject::new() };
+    inner.extend(key.map(|key| (IDEMPOTENCY_KEY.to_owned(), key.into())));
+    Ok((call::exposed(caller, &name).await?.ok_or_else(|| no_action(&name))?, inner))
+}
+
+fn no_action(name: &str) -> Error {
+    Error::NotFound(format!(
+        "There is no action \"{name:.100}\" for this key. writ_search finds those that there are."
+    ))
+}

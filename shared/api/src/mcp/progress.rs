@@ -1,0 +1,49 @@
+//! A call's stages as progress notifications, followed by its result, in one event stream.
+
+use axum::http::HeaderMap;
+use axum::http::header::ACCEPT;
+use axum::response::sse::{Event, Sse};
+use axum::response::{IntoResponse, Response};
+use futures_util::{StreamExt, stream};
+use rmcp::model::{
+    JsonRpcNotification, JsonRpcVersion2_0, ProgressNotification, ProgressNotificationParam,
+    ProgressToken,
+};
+use tokio::sync::mpsc::UnboundedReceiver;
+use writ_domain::json;
+use writ_engine::Engine;
+use writ_engine::calls::Stage;
+
+use super::request::Params;
+
+pub fn can_stream(engine: &Engine, params: &Params, headers: &HeaderMap) -> bool {
+    let mut accepted = headers.get_all(ACCEPT).iter().flat_map(|value| value.to_str());
+    engine.settings.streams
+        && params.meta.progress_token.is_some()
+        && accepted.any(|types| types.contains("text/event-stream"))
+}
+
+pub fn stream(
+    token: ProgressToken,
+    mut stages: UnboundedReceiver<Stage>,
+    result: impl Future<Output = String> + Send + 'static,
+) -> Response {
+    let result = stream::once(tokio::spawn(result));
+    let stages = stream::poll_fn(move |context| stages.poll_recv(context));
+    let messages = stages.map(move |stage| Ok(notification(token.clone(), stage))).chain(result);
+    Sse::new(messages.map(|message| message.map(|text| Event::default().data(text))))
+        .into_response()
+}
+
+fn notification(token: ProgressToken, stage: Stage) -> String {
+    let (step, message) = match stage {
+        Stage::Checked => (1.0, "Checked against the rules"),
+        Stage::Sending => (2.0, "Sending to the provider"),
+        Stage::ReadingBack => (3.0, "Reading the result back"),
+    };
+    let params = ProgressNotificationParam::new(token, step).with_message(message);
+    json::to_text(&JsonRpcNotification {
+        jsonrpc: JsonRpcVersion2_0,
+        notification: ProgressNotification::new(params),
+    })
+}

@@ -1,0 +1,136 @@
+//! Writing a result or an error in the form that the client's revision expects.
+
+use axum::Json;
+use axum::http::header::CONTENT_TYPE;
+use axum::http::{HeaderValue, StatusCode};
+use axum::response::{IntoResponse, Response};
+use rmcp::model::{
+    CacheScope, ErrorCode, ErrorData, JsonObject, JsonRpcError, JsonRpcResponse, JsonRpcVersion2_0,
+    RequestId, ResultType,
+};
+use serde::Serialize;
+use writ_domain::json;
+use writ_engine::Error;
+
+use super::request::Era;
+use super::server::{SERVER, Server};
+use crate::http::failure::{Failure, Result};
+
+/// Why a request has no result.
+pub enum Refusal {
+    Protocol(ErrorData),
+    Engine(Error),
+}
+
+impl From<ErrorData> for Refusal {
+    fn from(error: ErrorData) -> Self {
+        Self::Protocol(error)
+    }
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self::Engine(error)
+    }
+}
+
+impl From<Failure> for Refusal {
+    fn from(Failure(error): Failure) -> Self {
+        Self::Engine(error)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Complete,
+    /// A list or a resource. It depends on the key, and any change of configuration may alter it.
+    Cacheable,
+    Task,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct SelfContained<T> {
+    result_type: ResultType,
+    #[serde(flatten)]
+    result: T,
+    #[serde(flatten)]
+    caching: Option<Caching>,
+    #[serde(rename = "_meta")]
+    meta: Meta,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Caching {
+    ttl_ms: u64,
+    cache_scope: CacheScope,
+}
+
+#[derive(Serialize)]
+struct Meta {
+    #[serde(rename = "io.modelcontextprotocol/serverInfo")]
+    server: Server,
+}
+
+#[derive(Clone)]
+pub struct Responder {
+    pub id: RequestId,
+    pub era: Era,
+}
+
+impl Responder {
+    pub fn message(&self, kind: Kind, result: impl Serialize) -> String {
+        let (jsonrpc, id) = (JsonRpcVersion2_0, self.id.clone());
+        if self.era == Era::Handshake {
+            return json::to_text(&JsonRpcResponse { jsonrpc, id, result });
+        }
+        let result = SelfContained {
+            result_type: if kind == Kind::Task { ResultType::TASK } else { ResultType::COMPLETE },
+            result,
+            caching: (kind == Kind::Cacheable)
+                .then_some(Caching { ttl_ms: 0, cache_scope: CacheScope::Private }),
+            meta: Meta { server: SERVER },
+        };
+        json::to_text(&JsonRpcResponse { jsonrpc, id, result })
+    }
+
+    pub fn result(&self, kind: Kind, result: impl Serialize) -> Response {
+        whole(self.message(kind, result))
+    }
+
+    pub fn empty(&self) -> Response {
+        self.result(Kind::Complete, JsonObject::new())
+    }
+
+    pub fn refuse(self, refusal: Refusal) -> Result<Response> {
+        let error = match refusal {
+            Refusal::Protocol(error) => error,
+            Refusal::Engine(error @ Error::Unavailable(_)) => return Err(error.into()),
+            Refusal::Engine(error) => ErrorData::invalid_params(error.to_string(), None),
+        };
+        let status = match (self.era, error.code) {
+            (Era::SelfContained, ErrorCode::METHOD_NOT_FOUND) => StatusCode::NOT_FOUND,
+            (Era::SelfContained, ErrorCode::MISSING_REQUIRED_CLIENT_CAPABILITY) => {
+                StatusCode::BAD_REQUEST
+            }
+            _ => StatusCode::OK,
+        };
+        Ok(failure(status, Some(self.id), error))
+    }
+}
+
+/// A message as the whole body of the reply.
+pub fn whole(message: String) -> Response {
+    let mut response = Response::new(message.into());
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    response
+}
+
+pub fn malformed(id: Option<RequestId>, error: ErrorData) -> Response {
+    failure(StatusCode::BAD_REQUEST, id, error)
+}
+
+fn failure(status: StatusCode, id: Option<RequestId>, error: ErrorData) -> Response {
+    (status, Json(JsonRpcError { jsonrpc: JsonRpcVersion2_0, id, error })).into_response()
+}

@@ -1,0 +1,88 @@
+use axum::body::Body;
+use axum::http::request::Parts;
+use serde_json::Value;
+use writ_domain::access::{DEFAULT_ENVIRONMENT, Scope};
+use writ_domain::action::Method;
+use writ_domain::schema::input_from_text;
+use writ_domain::{json, rule};
+use writ_engine::Error;
+use writ_engine::calls::Invoke;
+use writ_engine::config::catalog::Action;
+
+use super::invocations::InvocationView;
+use super::invoke::accepted;
+use super::prelude::*;
+use crate::http::body;
+use crate::http::extract::{NO_KEY, idempotency_key, identify};
+
+pub fn api() -> Router {
+    Router::new().routes(routes!(call_route))
+}
+
+/// Calls the action whose `metadata.uri` and `metadata.method` these are. Input is the `{param}`
+/// segments with the query (GET) or the body. Takes `actions:invoke` and the action's
+/// `requiredScope`, or no key at all where that is null.
+#[utoipa::path(
+    method(get, post, put, patch, delete), path = "/x/{vendor}/{*path}", request_body = Option<Object>,
+    params(("Idempotency-Key" = Option<String>, Header), ("Writ-End-User" = Option<String>, Header)),
+    responses((status = OK, body = Success<InvocationView>), (status = ACCEPTED, body = Success<InvocationView>, description = "Parked for approval"))
+)]
+async fn call_route(State(engine): State<Engine>, request: Parts, body: Body) -> Result<Response> {
+    // Under either version of the API, the router has taken the prefix off.
+    let path = format!("/api/v1{}", request.uri.path());
+    let no_route = || {
+        Error::NotFound(format!(
+            "No action is at {} {path:.200}. GET /api/v1/manifest lists the routes.",
+            request.method
+        ))
+    };
+    let method: Method = rule::choice(request.method.as_str().into()).map_err(|_| no_route())?;
+    let Some(identity) = identify(&engine, &request.headers).await? else {
+        let revision = engine.revision(DEFAULT_ENVIRONMENT).await?;
+        let found = revision.action_at(method, &path).await?;
+        let (action, params) = found.filter(|(action, _)| action.is_public()).ok_or(NO_KEY)?;
+        let input = input(&action, params, &request, body).await?;
+        return Ok(accepted(&Box::pin(engine.invoke_public(&revision, &action, input)).await?));
+    };
+    let caller = identity.caller()?;
+    caller.require(Scope::ACTIONS_INVOKE)?;
+    let (action, params) = caller.revision.action_at(method, &path).await?.ok_or_else(no_route)?;
+    let invoke = Invoke {
+        idempotency_key: idempotency_key(&request.headers)?,
+        ..Invoke::plain(
+            action.definition.name.clone(),
+            input(&action, params, &request, body).await?,
+        )
+    };
+    Ok(accepted(&engine.invoke(caller, invoke).await?))
+}
+
+async fn input(
+    action: &Action,
+    params: Vec<(String, String)>,
+    request: &Parts,
+    body: Body,
+) -> Result<Value> {
+    let schema = action.definition.spec.input_schema.as_ref();
+    let mut query = form_urlencoded::parse(request.uri.query().unwrap_or_default().as_bytes());
+    let Value::Object(mut input) = body::json(body).await? else {
+        return Err(Error::invalid("", "the body must be a JSON object: the input itself").into());
+    };
+    if request.method == axum::http::Method::GET {
+        if !input.is_empty() {
+            return Err(Error::invalid("", "a GET takes its input in the query, not a body").into());
+        }
+        input = input_from_text(schema, query.into_owned());
+    } else if let Some((name, _)) = query.next() {
+        let message = "is in the query, but this method takes its input in the JSON body";
+        return Err(Error::invalid(&format!("input.{name}"), message).into());
+    }
+    for (name, value) in input_from_text(schema, params) {
+        if input.get(&name).is_some_and(|other| !json::equal(other, &value)) {
+            let message = "is already given by the path, with another value";
+            return Err(Error::invalid(&format!("input.{name}"), message).into());
+        }
+        input.insert(name, value);
+    }
+    Ok(input.into())
+}

@@ -1,0 +1,51 @@
+//! The audit of `adminAliases`: names from an older system, which document a move and route nothing.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use serde::Serialize;
+use utoipa::ToSchema;
+use writ_domain::access::Scope;
+
+use crate::auth::Caller;
+use crate::{Engine, Result};
+
+#[derive(Serialize, ToSchema)]
+pub struct Alias {
+    pub alias: String,
+    /// The actions that it could mean.
+    pub actions: BTreeSet<String>,
+}
+
+pub struct RegistryAudit {
+    /// Each with the actions that declare it.
+    pub aliases: Vec<Alias>,
+    /// Those that several actions declare, or that are another action's name, tool name or uri.
+    pub clashes: Vec<Alias>,
+}
+
+impl Engine {
+    pub async fn registry_audit(&self, caller: &Caller) -> Result<RegistryAudit> {
+        caller.require(Scope::ACTIONS_READ)?;
+        let manifest = self.manifest(Some(caller)).await?;
+        let mut declared = BTreeMap::<_, BTreeSet<_>>::new();
+        let mut named = HashMap::<_, Vec<_>>::new();
+        for entry in manifest.entries() {
+            for alias in &entry.admin_aliases {
+                declared.entry(alias).or_default().insert(entry.name.clone());
+            }
+            for name in [&entry.name, &entry.tool_name, &entry.uri] {
+                named.entry(name).or_default().push(&entry.name);
+            }
+        }
+        let mut audit = RegistryAudit { aliases: Vec::new(), clashes: Vec::new() };
+        for (alias, actions) in declared {
+            let mut meant = actions.clone();
+            meant.extend(named.remove(alias).into_iter().flatten().cloned());
+            if meant.len() > 1 {
+                audit.clashes.push(Alias { alias: alias.clone(), actions: meant });
+            }
+            audit.aliases.push(Alias { alias: alias.clone(), actions });
+        }
+        Ok(audit)
+    }
+}
