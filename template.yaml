@@ -835,11 +835,14 @@ Resources:
   ApprovalsPost: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "POST /api/{version}/approvals", Target: !Sub "integrations/${Approve}"}}
   AuditGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /api/{version}/audit", Target: !Sub "integrations/${Admin}"}}
   AuthIdentityGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /api/{version}/auth/identity", Target: !Sub "integrations/${Admin}"}}
+  CompatibilityGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /api/{version}/compatibility", Target: !Sub "integrations/${Manifest}"}}
   EnvironmentGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /api/{version}/environment", Target: !Sub "integrations/${Admin}"}}
   EnvironmentHaltPost: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "POST /api/{version}/environment/halt", Target: !Sub "integrations/${Admin}"}}
   EnvironmentResumePost: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "POST /api/{version}/environment/resume", Target: !Sub "integrations/${Admin}"}}
   EnvironmentsGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /api/{version}/environments", Target: !Sub "integrations/${Admin}"}}
   EnvironmentsPost: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "POST /api/{version}/environments", Target: !Sub "integrations/${Admin}"}}
+  ExtensionsGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /api/{version}/extensions", Target: !Sub "integrations/${Admin}"}}
+  ExtensionsVendorPut: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "PUT /api/{version}/extensions/{vendor}", Target: !Sub "integrations/${Admin}"}}
   HealthzGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /healthz", Target: !Sub "integrations/${Manifest}"}}
   ImpactLimitsGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /api/{version}/impact-limits", Target: !Sub "integrations/${Admin}"}}
   ImpactLimitsIdDelete: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "DELETE /api/{version}/impact-limits/{id}", Target: !Sub "integrations/${Admin}"}}
@@ -850,12 +853,22 @@ Resources:
   KeysIdDelete: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "DELETE /api/{version}/keys/{id}", Target: !Sub "integrations/${Admin}"}}
   KeysPost: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "POST /api/{version}/keys", Target: !Sub "integrations/${Admin}"}}
   ManifestGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /api/{version}/manifest", Target: !Sub "integrations/${Manifest}"}}
+  McpDelete: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "DELETE /mcp", Target: !Sub "integrations/${Invoke}"}}
+  McpGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /mcp", Target: !Sub "integrations/${Invoke}"}}
+  McpPost: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "POST /mcp", Target: !Sub "integrations/${Invoke}"}}
+  RegistryAuditGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /api/{version}/registry/audit", Target: !Sub "integrations/${Admin}"}}
   SecretsGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /api/{version}/secrets", Target: !Sub "integrations/${Admin}"}}
   SecretsNameDelete: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "DELETE /api/{version}/secrets/{name}", Target: !Sub "integrations/${Admin}"}}
   SecretsNameGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /api/{version}/secrets/{name}", Target: !Sub "integrations/${Admin}"}}
   SecretsNamePut: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "PUT /api/{version}/secrets/{name}", Target: !Sub "integrations/${Admin}"}}
+  SnapshotGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /api/{version}/snapshot", Target: !Sub "integrations/${Invoke}"}}
   WebhooksGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /api/{version}/webhooks", Target: !Sub "integrations/${Admin}"}}
   WebhooksIdDelete: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "DELETE /api/{version}/webhooks/{id}", Target: !Sub "integrations/${Admin}"}}
   WebhooksIdGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /api/{version}/webhooks/{id}", Target: !Sub "integrations/${Admin}"}}
   WebhooksPost: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "POST /api/{version}/webhooks", Target: !Sub "integrations/${Admin}"}}
   WellKnownJwksJsonGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /.well-known/jwks.json", Target: !Sub "integrations/${Manifest}"}}
+  XVendorPathDelete: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "DELETE /api/{version}/x/{vendor}/{path+}", Target: !Sub "integrations/${Invoke}"}}
+  XVendorPathGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /api/{version}/x/{vendor}/{path+}", Target: !Sub "integrations/${Invoke}"}}
+  XVendorPathPatch: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "PATCH /api/{version}/x/{vendor}/{path+}", Target: !Sub "integrations/${Invoke}"}}
+  XVendorPathPost: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "POST /api/{version}/x/{vendor}/{path+}", Target: !Sub "integrations/${Invoke}"}}
+  XVendorPathPut: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "PUT /api/{version}/x/{vendor}/{path+}", Target: !Sub "integrations/${Invoke}"}}

@@ -22,6 +22,7 @@ mod import;
 mod invocations;
 mod keys;
 mod limits;
+mod mcp;
 mod outcomes;
 mod policies;
 mod previews;

@@ -1,0 +1,3 @@
+//! The MCP endpoint, on the wire.
+
+mod tools;
