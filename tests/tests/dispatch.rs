@@ -105,6 +105,25 @@ mod local {
     }
 
     #[tokio::test]
+    async fn a_call_shown_as_expired_is_not_sent_by_a_worker_whose_clock_is_behind() {
+        let writ = delivering(0).await;
+        writ.clock.set("2040-01-01T00:00:00Z");
+        let (read, listed) =
+            (park(&writ).await, writ.agent.invoke("send", json!({})).await.parked());
+        writ.approver.approve(&read).await.ok();
+        writ.approver.approve(&listed).await.ok();
+        writ.clock.set("2040-01-02T01:00:00Z");
+        has(&writ.current(&read).await, json!({"status": "expired"}));
+        has(
+            &writ.operator.get("/actions/invocations?limit=1").await.ok(),
+            json!([{"status": "expired"}]),
+        );
+        writ.clock.set("2040-01-01T23:00:00Z");
+        writ.advance(0).await;
+        assert_eq!(writ.provider.count(), 0);
+    }
+
+    #[tokio::test]
     async fn an_approved_call_waits_out_a_halt() {
         let (writ, call) = approved().await;
         writ.operator.post("/environment/halt", json!({})).await.ok();

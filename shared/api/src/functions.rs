@@ -1,5 +1,7 @@
 //! Which function serves which routes. The local server serves them all.
 
+use std::sync::LazyLock;
+
 use axum::Router;
 use axum::http::Method;
 use utoipa_axum::router::OpenApiRouter;
@@ -38,12 +40,13 @@ impl Routes {
         Self { api: self.api.merge(other.api), site: self.site.merge(other.site) }
     }
 
-    fn serve(self, engine: Engine) -> Router {
+    fn mount(self) -> Router<Engine> {
         let api = Router::from(self.api);
-        let mounted = VERSIONS
-            .iter()
-            .fold(Router::from(self.site), |all, version| all.nest(version, api.clone()));
-        frame::around(mounted, engine)
+        VERSIONS.iter().fold(Router::from(self.site), |all, version| all.nest(version, api.clone()))
+    }
+
+    fn serve(self, engine: Engine) -> Router {
+        frame::around(self.mount(), engine)
     }
 }
 
@@ -119,7 +122,11 @@ pub fn admin(engine: Engine) -> Router {
 }
 
 pub fn everything(engine: Engine) -> Router {
-    all().into_iter().map(|(_, routes)| routes).fold(Routes::default(), Routes::merge).serve(engine)
+    // Mounting builds every schema, which is most of the cost of starting another engine in one process.
+    static MOUNTED: LazyLock<Router<Engine>> = LazyLock::new(|| {
+        all().into_iter().map(|(_, routes)| routes).fold(Routes::default(), Routes::merge).mount()
+    });
+    frame::around(MOUNTED.clone(), engine)
 }
 
 /// Every route, for holding the deployment template against.

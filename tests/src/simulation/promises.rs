@@ -27,8 +27,8 @@ pub struct Violation {
     pub detail: String,
 }
 
-/// The longest that a claimed call may take to leave: its time to send, and its time-out.
-const TIME_TO_LEAVE: Duration = seconds(8 + 15);
+/// The longest that a worker's step may take.
+const TIME_TO_LEAVE: Duration = seconds(24);
 
 struct Judge<'a> {
     world: &'a World,

@@ -123,17 +123,23 @@ impl Invocation {
         }
     }
 
+    /// Whether the call is still waiting though its approval has run out.
+    pub fn is_overdue(&self, now: Timestamp) -> bool {
+        self.approval_end().is_some_and(|end| end <= now)
+    }
+
+    fn approval_end(&self) -> Option<Timestamp> {
+        match self.state {
+            State::Parked { expires_at } | State::Approved { expires_at, .. } => Some(expires_at),
+            _ => None,
+        }
+    }
+
     /// Ends a call that is still waiting when its approval runs out, and says whether it did.
     pub fn expire(&mut self, now: Timestamp) -> bool {
-        match self.state {
-            State::Parked { expires_at } | State::Approved { expires_at, .. }
-                if expires_at <= now =>
-            {
-                self.conclude(State::Expired, expires_at);
-                true
-            }
-            _ => false,
-        }
+        let Some(end) = self.approval_end().filter(|end| *end <= now) else { return false };
+        self.conclude(State::Expired, end);
+        true
     }
 
     pub fn refuse(&mut self, reason: RejectionReason, error: String, now: Timestamp) {

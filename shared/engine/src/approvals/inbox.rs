@@ -7,7 +7,7 @@ use writ_domain::access::Scope;
 use writ_domain::approval::{Approval, ApprovalKind, ApprovalStatus, DecisionOrigin, NewApproval};
 use writ_domain::fields::{Fields, Read};
 use writ_domain::id::ApprovalId;
-use writ_domain::invocation::check_input_size;
+use writ_domain::invocation::{State, check_input_size};
 use writ_domain::policy::Subject;
 use writ_domain::request::ShownRequest;
 use writ_domain::rule;
@@ -149,8 +149,13 @@ impl Engine {
             Some(id) => self.load_call(&revision.environment, id).await?,
             None => None,
         };
-        let Some(mut call) = found else { return Ok(ApprovalDetail { approval, call: None }) };
-        call.record.expire(self.now());
+        let Some(call) = found else { return Ok(ApprovalDetail { approval, call: None }) };
+        let call = self.present(&revision.environment, call).await?;
+        if approval.status == ApprovalStatus::Expired && call.record.state != State::Expired {
+            // A vote came first after all.
+            approval =
+                self.stored_approval(&revision.environment, &approval.id.to_string()).await?.0;
+        }
         let request = revision.shown_request(&call.record, &call.input).await?;
         Ok(ApprovalDetail { approval, call: Some((call, request)) })
     }

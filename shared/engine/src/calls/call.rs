@@ -150,13 +150,6 @@ impl Engine {
         self.load_call(environment, id.parse().map_err(|_| missing())?).await?.ok_or_else(missing)
     }
 
-    /// The call as it stands now: expired at its time, whether or not a worker has got to it.
-    pub(crate) async fn present_call(&self, environment: &str, id: &str) -> Result<Call> {
-        let mut call = self.stored_call(environment, id).await?;
-        call.record.expire(self.now());
-        Ok(call)
-    }
-
     pub(super) async fn complete(&self, environment: &str, found: Found) -> Result<Call> {
         let CallItem { record, input, reply, repeats, keep_until } = found.item;
         let record = record.into_owned();

@@ -33,10 +33,8 @@ impl Engine {
             return Ok(());
         }
         let revision = &self.revision(environment).await?;
-        if call.record.expire(self.now()) {
-            let approval =
-                self.expire_approval(revision, ApprovalId(id.0), Some(&call.record)).await?;
-            return self.end(revision, call, &approval, by).await.map(drop);
+        if call.record.is_overdue(self.now()) {
+            return self.present(environment, call).await.map(drop);
         }
         match step {
             Step::Expire => {}

@@ -68,8 +68,8 @@ impl CallFilter {
             && self.unresolved.is_none_or(|wanted| wanted == unresolved)
     }
 
-    fn admits(&self, record: &Invocation, action: Option<ActionId>) -> bool {
-        self.admits_state(&record.state)
+    fn admits(&self, record: &Invocation, action: Option<ActionId>, now: Timestamp) -> bool {
+        self.admits_state(if record.is_overdue(now) { &State::Expired } else { &record.state })
             && (record.governed || !self.governed_only && self.grade.is_none())
             && action.is_none_or(|id| id == record.action.id)
             && self.principal.as_ref().is_none_or(|name| *name == record.caller.principal)
@@ -125,7 +125,7 @@ impl Engine {
         page: &PageRequest,
     ) -> Result<Page<Call>> {
         let environment = &caller.revision.environment;
-        self.find(caller, filter, page).await?.then(|found| self.complete(environment, found)).await
+        self.find(caller, filter, page).await?.then(|found| self.shown(environment, found)).await
     }
 
     /// The same page without inputs and replies, which may each take another read.
@@ -135,10 +135,17 @@ impl Engine {
         filter: &CallFilter,
         page: &PageRequest,
     ) -> Result<Page<Invocation>> {
-        self.find(caller, filter, page)
-            .await?
-            .then(|found| async { Ok(found.item.record.into_owned()) })
-            .await
+        let record = |found: Found| async {
+            if found.item.record.is_overdue(self.now()) {
+                return Ok(self.shown(&caller.revision.environment, found).await?.record);
+            }
+            Ok(found.item.record.into_owned())
+        };
+        self.find(caller, filter, page).await?.then(record).await
+    }
+
+    async fn shown(&self, environment: &str, found: Found) -> Result<Call> {
+        self.present(environment, self.complete(environment, found).await?).await
     }
 
     async fn find(
@@ -173,10 +180,8 @@ impl Engine {
             if layout::owner(&item.key) != Some((layout::CALLS, environment)) {
                 return Ok(None);
             }
-            Ok(Found::decode(item, now)?.and_then(|mut found| {
-                found.item.record.to_mut().expire(now);
-                filter.admits(&found.item.record, action).then_some(found)
-            }))
+            Ok(Found::decode(item, now)?
+                .filter(|found| filter.admits(&found.item.record, action, now)))
         };
         self.page(source, page, keep).await
     }

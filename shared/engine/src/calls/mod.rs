@@ -11,6 +11,7 @@ mod call;
 mod claim;
 pub(crate) mod credentials;
 mod dispatch;
+mod expiry;
 mod holds;
 mod invoke;
 mod log;

@@ -133,7 +133,7 @@ impl Repeats {
 }
 
 fn still_echoes(record: &Invocation, now: Timestamp) -> bool {
-    record.state.is_open()
+    record.state.is_open() && !record.is_overdue(now)
         || record.state.status() == Status::Succeeded
             && record.completed_at.is_some_and(|at| now < at + ECHO)
 }
@@ -150,8 +150,7 @@ impl Engine {
         let Some(id) = found.map(record::decode::<InvocationId>).transpose()? else {
             return Ok(None);
         };
-        let Some(mut call) = self.load_call(environment, id).await? else { return Ok(None) };
-        call.record.expire(self.now());
+        let Some(call) = self.load_call(environment, id).await? else { return Ok(None) };
         match marker {
             Marker::Key(_) if !repeats.is_same_as(&call) => Err(Error::KeyReuse),
             Marker::Fingerprint(_) if !still_echoes(&call.record, self.now()) => Ok(None),
@@ -175,7 +174,8 @@ impl Engine {
     }
 
     /// The answer to a repeat: the original, once it is no longer running.
-    pub(super) async fn replay(&self, caller: &Caller, mut call: Call) -> Result<Call> {
+    pub(super) async fn replay(&self, caller: &Caller, call: Call) -> Result<Call> {
+        let mut call = self.present(&caller.revision.environment, call).await?;
         let running = |call: &Call| call.record.state.status() == Status::Running;
         if running(&call) {
             let (environment, id) = (&caller.revision.environment, &call.record.id.to_string());

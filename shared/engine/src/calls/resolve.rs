@@ -56,8 +56,7 @@ impl Engine {
             Ok(true)
         })
         .await?;
-        call.record.expire(self.now());
-        Ok(call)
+        self.present(&caller.revision.environment, call).await
     }
 
     pub(super) async fn call_to_investigate(
