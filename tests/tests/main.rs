@@ -30,6 +30,7 @@ mod read_back;
 mod receipts;
 mod requests;
 mod secrets;
+mod simulation;
 mod unknown;
 mod webhooks;
 mod wire;

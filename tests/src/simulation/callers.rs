@@ -61,8 +61,10 @@ pub async fn call(cluster: Arc<Cluster>, cast: Arc<Cast>, delay: Duration) {
         }));
         // The moment at which an agent might give the call up while a worker takes it on.
         let looking = async {
-            sleep((expiry + world.jitter(100)).saturating_sub(world.now())).await;
-            hear(&ask).await
+            if at_the_last_moment {
+                sleep((expiry + world.jitter(100)).saturating_sub(world.now())).await;
+                hear(&ask).await;
+            }
         };
         join(voting, looking).await;
     }

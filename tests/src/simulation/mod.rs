@@ -61,12 +61,12 @@ pub fn run(plan: Plan) -> Report {
 
         world.set_stormy(true);
         let mut actors = JoinSet::new();
-        let bursts = [(); 3].map(|()| world.between(0..90_000));
-        for _ in 0..world.draw(6..20) {
+        let bursts = [(); 2].map(|()| world.between(0..90_000));
+        for _ in 0..world.draw(3..12) {
             let delay = world.pick(&bursts) + world.jitter(30_000);
             actors.spawn(callers::call(cluster.clone(), cast.clone(), delay));
         }
-        for change in changes::Change::ALL.into_iter().filter(|_| world.chance(0.2)) {
+        for change in changes::Change::ALL.into_iter().filter(|_| world.chance(0.15)) {
             let delay = world.pick(&bursts) + world.jitter(30_000);
             actors.spawn(changes::make(cluster.clone(), cast.clone(), change, delay));
         }

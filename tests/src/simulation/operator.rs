@@ -79,7 +79,7 @@ pub async fn set_up(cluster: &Cluster) -> Cast {
     }
     let quorum = json!({"name": "quorum", "matchKind": "action", "matchActionName": "gated", "requiredApprovals": Call::VOTES_NEEDED});
     save("POST", "/approval-policies", quorum).await;
-    for (name, daily, amounts) in [("total", false, 10..120), ("daily", true, 10..60)] {
+    for (name, daily, amounts) in [("total", false, 10..80), ("daily", true, 8..40)] {
         let cap = Cap { amount: world.draw(amounts), daily, since: Duration::ZERO };
         save("POST", "/impact-limits", limit(name, cap)).await;
         world.history.lock().caps.push(cap);

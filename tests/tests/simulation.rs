@@ -1,0 +1,63 @@
+//! The quick set of the simulation, and the proof that it can fail.
+
+mod local {
+    use std::collections::BTreeSet;
+    use std::sync::Arc;
+
+    use writ_tests::memory::MemoryStore;
+    use writ_tests::simulation::{Fault, Plan, Promise, Report, Sabotage, contend, run};
+
+    writ_tests::store_suite!((Arc::new(MemoryStore::default()), ()));
+
+    fn runs(sabotage: Option<Sabotage>) -> impl Iterator<Item = (u64, Report)> {
+        (0..100).map(move |seed| (seed, run(Plan { seed, sabotage, trace: false })))
+    }
+
+    #[test]
+    fn the_six_promises_hold_under_every_fault() {
+        let mut seen = BTreeSet::new();
+        for (seed, report) in runs(None) {
+            assert_eq!(report.violations, [], "see it with `simulate replay {seed}`");
+            seen.extend(report.counts.into_keys());
+        }
+        let faults = Fault::ALL.map(|(fault, _)| format!("fault {fault:?}"));
+        let endings = ["confirmed", "acknowledged", "unknown", "failed", "denied"]
+            .map(|grade| format!("ended {grade}"));
+        let refusals =
+            ["impact_limit_exceeded", "action_changed", "authority_revoked", "approval_expired"];
+        let refusals = refusals.map(|reason| format!("ended refused {reason}"));
+        for expected in faults.iter().chain(&endings).chain(&refusals) {
+            assert!(seen.contains(expected), "no run had: {expected}");
+        }
+    }
+
+    #[test]
+    fn a_seed_replays_exactly() {
+        for seed in 0..8 {
+            let [first, second] =
+                [(); 2].map(|()| run(Plan { seed, sabotage: None, trace: true }).trace);
+            assert!(first.len() > 50 && first.len() == second.len(), "seed {seed}");
+            first.iter().zip(&second).for_each(|(first, second)| assert_eq!(first, second));
+        }
+    }
+
+    #[test]
+    fn each_broken_check_is_caught() {
+        for (sabotage, promise) in [
+            (Sabotage::Claim, Promise::AtMostOnce),
+            (Sabotage::Limit, Promise::NeverOverTheLimit),
+            (Sabotage::Dispatch, Promise::SentAsApproved),
+            (Sabotage::Sweep, Promise::NothingLostOrStuck),
+        ] {
+            let mut violations = runs(Some(sabotage)).flat_map(|(_, report)| report.violations);
+            assert!(violations.any(|violation| violation.promise == promise), "{sabotage:?}");
+        }
+    }
+
+    #[test]
+    fn two_hundred_contending_callers_spend_a_limit_exactly() {
+        let contention = contend(200, 400);
+        println!("{contention}");
+        assert_eq!((contention.sent, contention.claimed_at_first_refusal), (400, 400));
+    }
+}
