@@ -9,10 +9,10 @@ use tracing_subscriber::filter::Targets;
 use url::Url;
 use writ_domain::address::EgressRule;
 use writ_engine::Settings;
+use writ_engine::settings::{provider_url, web_url};
 
 pub const DEFAULT_DATA: &str = "writ-data";
 const DEMO_DATA: &str = "writ-demo";
-const ADAPTERS: [&str; 3] = ["stripe", "github", "resend"];
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(after_help = "WRIT_VAULT_KEY, if set, is used in place of the file DIR/vault.key.")]
@@ -100,16 +100,4 @@ impl Options {
 fn address(text: &str) -> Result<SocketAddr, String> {
     let found = text.to_socket_addrs().ok().and_then(|all| all.min_by_key(SocketAddr::is_ipv6));
     found.ok_or_else(|| "expected HOST:PORT, such as 127.0.0.1:8750 or 0.0.0.0:8750".into())
-}
-
-fn web_url(text: &str) -> Result<Url, String> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or_else(|| "expected a URL that starts with https:// or http://".into())
-}
-
-fn provider_url(text: &str) -> Result<(String, Url), String> {
-    match text.trim().split_once('=') {
-        Some((name, url)) if ADAPTERS.contains(&name) => Ok((name.into(), web_url(url)?)),
-        _ => Err(format!("expected NAME=URL, where NAME is one of {}", ADAPTERS.join(", "))),
-    }
 }

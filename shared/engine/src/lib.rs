@@ -14,6 +14,7 @@ mod error;
 pub mod once;
 pub mod ports;
 mod receipts;
+pub mod settings;
 mod storage;
 pub mod webhooks;
 mod work;

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use url::Url;
+use writ_domain::address::EgressRule;
 use writ_engine::Settings;
+use writ_engine::settings::{provider_url, web_url};
 
 use crate::BadVariable;
 
@@ -12,16 +13,13 @@ const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 pub(super) fn read(variable: impl Fn(&str) -> Option<String>) -> Result<Settings, BadVariable> {
     let mut settings = Settings { streams: false, ..Settings::default() };
     settings.egress = list(&variable, "WRIT_ALLOW_EGRESS", |rule| {
-        rule.parse::<writ_domain::address::EgressRule>().map_err(|error| error.to_string())
+        rule.parse::<EgressRule>().map_err(|error| error.to_string())
     })?;
-    settings.provider_urls = list(&variable, "WRIT_PROVIDER_URL", |pair| {
-        let (name, url) = pair.split_once('=').ok_or(format!("`{pair}` is not NAME=URL"))?;
-        Ok((name.to_owned(), web_address(url)?))
-    })?;
-    settings.public_url = one(&variable, "WRIT_PUBLIC_URL", web_address)?;
+    settings.provider_urls = list(&variable, "WRIT_PROVIDER_URL", provider_url)?;
+    settings.public_url = one(&variable, "WRIT_PUBLIC_URL", web_url)?;
     let days = one(&variable, "WRIT_RETENTION_DAYS", |days| {
         let positive = days.parse::<u32>().ok().filter(|days| *days > 0);
-        positive.ok_or(format!("`{days}` is not a number of days"))
+        positive.ok_or("expected a number of days".to_owned())
     })?;
     settings.retention = days.map_or(settings.retention, |days| DAY * days);
     Ok(settings)
@@ -45,11 +43,6 @@ fn list<T, C: FromIterator<T> + Default>(
         value.split(',').map(str::trim).filter(|item| !item.is_empty()).map(&parse).collect()
     };
     one(variable, name, items).map(Option::unwrap_or_default)
-}
-
-fn web_address(text: &str) -> Result<Url, String> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or(format!("`{text}` is not an http or https URL"))
 }
 
 #[cfg(test)]
@@ -84,7 +77,7 @@ mod tests {
             ("WRIT_RETENTION_DAYS", "0"),
         ] {
             let message = from(&[pair]).err().unwrap().to_string();
-            assert!(message.starts_with(pair.0) && message.contains(pair.1), "{message}");
+            assert!(message.starts_with(pair.0), "{message}");
         }
     }
 }
