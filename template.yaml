@@ -18,7 +18,7 @@ Parameters:
     Type: String
     Default: ""
     Description: Replaces adapters' origins for tests, as NAME=URL, separated by commas.
-    AllowedPattern: '^( *[a-z]+=https?://[^ ,]+ *(,|$))*$'
+    AllowedPattern: '^( *(stripe|github|resend)=https?://[^ ,]+ *(,|$))*$'
     ConstraintDescription: must be a list such as stripe=https://stripe.test
   PublicUrl:
     Type: String
@@ -30,6 +30,7 @@ Parameters:
     Type: Number
     Default: 90
     MinValue: 1
+    MaxValue: 36500
     Description: How long finished calls and their idempotency keys are kept.
   MemorySize:
     Type: Number
@@ -240,7 +241,6 @@ Resources:
       Environment:
         Variables:
           WRIT_DISPATCH_QUEUE: !Ref DispatchQueue
-          WRIT_VERIFY_QUEUE: !Ref VerifyQueue
           WRIT_SESSION_KEY_SECRET: !Ref SessionKey
 
   AdminFunction:
@@ -252,7 +252,6 @@ Resources:
       Environment:
         Variables:
           WRIT_DISPATCH_QUEUE: !Ref DispatchQueue
-          WRIT_VERIFY_QUEUE: !Ref VerifyQueue
           WRIT_ROOT_KEY_SECRET: !Ref RootKey
           WRIT_SEALING_KEY_SECRET: !Ref SealingKey
 
@@ -349,16 +348,20 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["cfg#*", "head#*", "apr#*", "blob#*", "call#*", "evt#*", "idem#*", "jwk#*", "prv#*", "used#*", "conn#*"]
+                    dynamodb:LeadingKeys: ["blob#*", "call#*", "cfg#*", "conn#*", "head#*", "idem#*", "prv#*", "used#*"]
               - Effect: Allow
-                Action: [dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem]
+                Action: [dynamodb:PutItem, dynamodb:UpdateItem]
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["apr#*", "blob#*", "call#*", "evt#*", "idem#*", "jwk#*", "prv#*", "used#*", "conn#*"]
+                    dynamodb:LeadingKeys: ["apr#*", "blob#*", "call#*", "conn#*", "evt#*", "idem#*", "jwk#*", "prv#*", "used#*"]
               - Effect: Allow
                 Action: dynamodb:Query
-                Resource: !Sub ${Table.Arn}/index/status
+                Resource:
+                  - !Sub ${Table.Arn}/index/status
+                  - !Sub ${Table.Arn}/index/action
+                  - !Sub ${Table.Arn}/index/principal
+                  - !Sub ${Table.Arn}/index/end-user
               - Effect: Allow
                 Action: sqs:SendMessage
                 Resource:
@@ -390,25 +393,19 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["cfg#*", "head#*", "once#*", "audit#*", "apr#*", "blob#*", "call#*", "used#*"]
+                    dynamodb:LeadingKeys: ["apr#*", "blob#*", "call#*", "cfg#*", "head#*", "once#*"]
               - Effect: Allow
-                Action: [dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem]
+                Action: [dynamodb:PutItem]
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["apr#*", "audit#*", "call#*", "evt#*", "head#*", "once#*", "used#*"]
+                    dynamodb:LeadingKeys: ["apr#*", "audit#*", "blob#*", "call#*", "evt#*", "head#*", "idem#*", "once#*"]
               - Effect: Allow
                 Action: dynamodb:Query
-                Resource:
-                  - !Sub ${Table.Arn}/index/status
-                  - !Sub ${Table.Arn}/index/action
-                  - !Sub ${Table.Arn}/index/principal
-                  - !Sub ${Table.Arn}/index/end-user
+                Resource: !Sub ${Table.Arn}/index/status
               - Effect: Allow
                 Action: sqs:SendMessage
-                Resource:
-                  - !GetAtt DispatchQueue.Arn
-                  - !GetAtt VerifyQueue.Arn
+                Resource: !GetAtt DispatchQueue.Arn
               - Effect: Allow
                 Action: secretsmanager:GetSecretValue
                 Resource: !Ref SessionKey
@@ -432,21 +429,19 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["cfg#*", "head#*", "once#*", "audit#*", "used#*"]
+                    dynamodb:LeadingKeys: ["audit#*", "call#*", "cfg#*", "head#*", "once#*", "used#*"]
               - Effect: Allow
-                Action: [dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem]
+                Action: [dynamodb:PutItem, dynamodb:DeleteItem]
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["cfg#*", "head#*", "once#*", "audit#*", "evt#*"]
+                    dynamodb:LeadingKeys: ["audit#*", "cfg#*", "evt#*", "head#*", "once#*"]
               - Effect: Allow
                 Action: dynamodb:Query
                 Resource: !Sub ${Table.Arn}/index/status
               - Effect: Allow
                 Action: sqs:SendMessage
-                Resource:
-                  - !GetAtt DispatchQueue.Arn
-                  - !GetAtt VerifyQueue.Arn
+                Resource: !GetAtt DispatchQueue.Arn
               - Effect: Allow
                 Action: secretsmanager:GetSecretValue
                 Resource:
@@ -475,13 +470,13 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["cfg#*", "head#*", "apr#*", "blob#*", "call#*", "evt#*", "idem#*", "jwk#*", "prv#*", "used#*", "conn#*"]
+                    dynamodb:LeadingKeys: ["apr#*", "blob#*", "call#*", "cfg#*", "conn#*", "evt#*", "head#*"]
               - Effect: Allow
                 Action: [dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem]
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["apr#*", "blob#*", "call#*", "evt#*", "idem#*", "jwk#*", "prv#*", "used#*", "conn#*"]
+                    dynamodb:LeadingKeys: ["apr#*", "blob#*", "call#*", "conn#*", "evt#*", "idem#*", "jwk#*", "used#*"]
               - Effect: Allow
                 Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
                 Resource: !GetAtt DispatchQueue.Arn
@@ -516,16 +511,18 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["cfg#*", "head#*", "apr#*", "blob#*", "call#*", "evt#*", "idem#*", "jwk#*", "prv#*", "used#*", "conn#*"]
+                    dynamodb:LeadingKeys: ["apr#*", "blob#*", "call#*", "cfg#*", "conn#*", "evt#*", "head#*"]
               - Effect: Allow
                 Action: [dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem]
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["apr#*", "blob#*", "call#*", "evt#*", "idem#*", "jwk#*", "prv#*", "used#*", "conn#*"]
+                    dynamodb:LeadingKeys: ["apr#*", "blob#*", "call#*", "conn#*", "evt#*", "idem#*", "jwk#*", "used#*"]
               - Effect: Allow
                 Action: dynamodb:Query
-                Resource: !Sub ${Table.Arn}/index/due
+                Resource:
+                  - !Sub ${Table.Arn}/index/due
+                  - !Sub ${Table.Arn}/index/status
               - Effect: Allow
                 Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
                 Resource: !GetAtt VerifyQueue.Arn

@@ -1,6 +1,7 @@
 //! The AWS adapters and the stack's template.
 
 mod emulated;
+mod rare_paths;
 
 mod local {
     mod dynamodb;
