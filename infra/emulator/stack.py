@@ -1,5 +1,6 @@
-"""The calls that infra/emulate makes to the emulator at AWS_ENDPOINT_URL."""
+"""The steps of infra/emulate that read JSON, or call the emulator at AWS_ENDPOINT_URL."""
 
+import json
 import os
 import shlex
 import socket
@@ -18,6 +19,13 @@ def free_port() -> None:
     """Print a loopback port that nothing listens on."""
     with socket.create_server(("127.0.0.1", 0)) as server:
         print(server.getsockname()[1])
+
+
+def test_binary() -> None:
+    """Print the path of the black-box tests, from cargo's messages on standard input."""
+    for message in map(json.loads, sys.stdin):
+        if message.get("executable") and message["target"]["name"] == "main":
+            print(message["executable"])
 
 
 def prepare() -> None:
@@ -62,6 +70,7 @@ def logs() -> None:
 
 COMMANDS: dict[str, Callable[[], None]] = {
     "free-port": free_port,
+    "test-binary": test_binary,
     "prepare": prepare,
     "variables": variables,
     "logs": logs,
