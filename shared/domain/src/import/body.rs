@@ -62,12 +62,23 @@ impl<'a> Body<'a> {
         }
         shape.description =
             shape.description.or_else(|| summarise(&body["description"], LONGEST_DESCRIPTION));
+        // An object that lists no fields may take some or none, and the caller need not say `{}`.
+        let nothing = Value::Object(Map::new());
+        let lists_none = lowering
+            .api
+            .resolve(&entry["schema"])
+            .is_ok_and(|schema| schema["properties"] == nothing);
+        shape.default = (lists_none
+            && shape.is_object()
+            && shape.required.is_empty()
+            && shape.others.is_none())
+        .then_some(nothing);
         Ok(Some(Self {
+            is_required: body["required"] == true && shape.default.is_none(),
             content_type: Some(media)
                 .filter(|media| *media != "application/json" && !media.contains(['*', '{', '<'])),
             encodings: json.is_none().then(|| &entry["encoding"]),
             shape,
-            is_required: body["required"] == true,
         }))
     }
 

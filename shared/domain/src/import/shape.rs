@@ -119,6 +119,8 @@ pub(super) struct Shape {
     pub hints: IndexSet<String>,
     /// What each of the options means.
     pub labels: IndexMap<Value, String>,
+    /// Never the document's own, which is only a hint.
+    pub default: Option<Value>,
     pub read_only: bool,
     /// Its contents were not followed, so it may hold anything.
     pub cut: bool,
@@ -178,6 +180,7 @@ impl Shape {
             self.options.take().map(|options| ("enum".into(), options.into_iter().collect())),
         );
         schema.extend(self.pattern.take().map(|pattern| ("pattern".into(), pattern.into())));
+        schema.extend(self.default.take().map(|default| ("default".into(), default)));
         self.write_bounds(&mut schema, place, losses);
         if let Some(items) = self.items.take().filter(|_| self.types.meets(Types::ARRAY)) {
             schema.insert("items".into(), items.into_schema(&join(place, "*"), losses));

@@ -117,6 +117,9 @@ fn bodies_are_sent_as_the_document_describes_them() {
         )),
         "[1]"
     );
+    let mut empty = json_body(json!({"type": "object", "properties": {}}));
+    empty["requestBody"]["required"] = true.into();
+    assert_eq!(body_of(&call(&one("delete", "/t", empty), json!({}))), "{}");
     let map = one(
         "put",
         "/t",
