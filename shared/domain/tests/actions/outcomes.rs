@@ -13,14 +13,12 @@ fn verified(url: &str, checks: Value) -> Program {
 }
 
 #[test]
-fn a_write_that_may_have_happened_is_unknown_and_a_read_never_is() {
-    let judge =
-        |fields: Value, status| program(fields).judge(&answer(status, json!({})), &json!({}), id());
-    assert_eq!(judge(json!({}), 204), Verdict::Succeeded);
-    assert!(matches!(judge(json!({}), 429), Verdict::Failed(_)));
+fn only_a_rejection_proves_that_a_write_did_not_happen() {
+    let judge = |status| program(json!({})).judge(&answer(status, json!({})), &json!({}), id());
+    assert_eq!(judge(204), Verdict::Succeeded);
+    assert!(matches!(judge(429), Verdict::Failed(_)));
     for status in [302, 500] {
-        assert!(matches!(judge(json!({}), status), Verdict::Unknown(_)));
-        assert!(matches!(judge(json!({"readOnly": true}), status), Verdict::Failed(_)));
+        assert!(matches!(judge(status), Verdict::Unknown(_)));
     }
 }
 
