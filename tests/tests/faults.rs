@@ -40,6 +40,8 @@ pub mod local {
         LandsUnanswered,
         Conflicts,
         IsRejected,
+        /// Lands just after its repeat has looked for its answer.
+        LandsLate,
     }
 
     /// Counts round trips, and gives the next commits the mishaps that a test has lined up.
@@ -48,6 +50,7 @@ pub mod local {
         store: MemoryStore,
         trips: AtomicUsize,
         mishaps: Mutex<VecDeque<Mishap>>,
+        late: Mutex<Option<Commit>>,
     }
 
     impl Tapped {
@@ -60,7 +63,11 @@ pub mod local {
     #[async_trait]
     impl Store for Tapped {
         async fn get(&self, key: &Key) -> Result<Option<Item>, Unavailable> {
-            self.trip().get(key).await
+            let found = self.trip().get(key).await;
+            if let Some(late) = self.late.lock().take_if(|_| key.partition.starts_with("once#")) {
+                self.store.apply(&late).unwrap();
+            }
+            found
         }
 
         async fn range(&self, range: &Range) -> Result<Vec<Item>, Unavailable> {
@@ -77,6 +84,10 @@ pub mod local {
                 Mishap::None => store.apply(commit),
                 Mishap::LandsUnanswered => {
                     store.apply(commit).and(Err(CommitError::Indeterminate("timed out".into())))
+                }
+                Mishap::LandsLate => {
+                    *self.late.lock() = Some(commit.clone());
+                    Err(CommitError::Rejected("given up on".into()))
                 }
                 Mishap::Conflicts => Err(CommitError::Conflict),
                 Mishap::IsRejected => Err(CommitError::Rejected("the disk is full".into())),
@@ -159,6 +170,15 @@ pub mod local {
         writ.advance(600).await;
         has(&pay(&writ).await.ok(), json!({"id": call["id"], "status": "unknown"}));
         assert_sent(&writ, 1, 90).await;
+    }
+
+    #[tokio::test]
+    async fn a_repeated_change_is_not_refused_for_its_own_first_try() {
+        let (writ, tap) = tapped(json!({})).await;
+        let (operator, action) = (writ.operator.once("k"), definition(json!({"name": "new"})));
+        tap.mishaps.lock().push_back(Mishap::LandsLate);
+        operator.post("/actions", action.clone()).await.fails(503, "SERVICE_UNAVAILABLE");
+        operator.post("/actions", action).await.created();
     }
 
     #[tokio::test]

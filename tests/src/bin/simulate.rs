@@ -31,7 +31,7 @@ enum Command {
     Contention {
         #[arg(default_value_t = 200)]
         callers: usize,
-        #[arg(long, default_value_t = 5_000)]
+        #[arg(long, default_value_t = 2_000)]
         limit: u64,
     },
 }

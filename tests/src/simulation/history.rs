@@ -13,6 +13,7 @@ pub struct History {
     pub arrivals: Vec<Arrival>,
     pub changes: Vec<Span>,
     pub caps: Vec<Cap>,
+    pub last_api_commit: Duration,
 }
 
 /// One thing that an agent wants done, however often it asks.

@@ -34,6 +34,8 @@ pub struct Ending {
     pub unknown: Vec<Value>,
     /// The room left in the first limit.
     pub available: u64,
+    /// Whether the workers had left an expiry for this reading to store.
+    pub finished_by_reading: bool,
 }
 
 pub async fn member(cluster: &Cluster, name: &str, role: &str) -> Member {
@@ -120,11 +122,14 @@ pub async fn resolve_unknowns(cluster: Arc<Cluster>, cast: Arc<Cast>) {
 }
 
 pub async fn survey(cluster: &Cluster, cast: &Cast) -> Ending {
+    let began = cluster.world.now();
     let limits = cluster.must(Ask::get(&cast.operator, "/impact-limits")).await;
     let total = limits.as_array().unwrap().iter().find(|limit| limit["name"] == "total").unwrap();
     Ending {
-        calls: list(cluster, cast, "").await,
+        // In this order, since a read-back may still confirm an unknown call between the two.
         unknown: list(cluster, cast, "&status=unknown").await,
+        calls: list(cluster, cast, "").await,
+        finished_by_reading: cluster.world.history.lock().last_api_commit >= began,
         available: total["available"].as_u64().unwrap(),
     }
 }

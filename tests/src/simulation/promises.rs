@@ -52,6 +52,8 @@ pub fn check(world: &World, ending: &Ending) {
     }
     history.caps.iter().for_each(|cap| judge.within(*cap));
     judge.holds_add_up();
+    let detail = || "a call was left waiting until someone read it".to_owned();
+    world.require(!ending.finished_by_reading, Promise::NothingLostOrStuck, detail);
     for record in &ending.calls {
         let reason = record["rejectionReason"].as_str().unwrap_or_default();
         world.count(format!("ended {} {reason}", text(&record["grade"])).trim().to_owned());

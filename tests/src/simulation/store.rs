@@ -150,6 +150,9 @@ impl Store for Process {
                 world.watch_for_secrets("the store", &put.body);
             }
         }
+        if !self.is_worker {
+            world.history.lock().last_api_commit = world.now();
+        }
         let unanswered = || Err(CommitError::Indeterminate("timed out".into()));
         let name = self.name.clone();
         self.round_trip(async move {
