@@ -429,13 +429,13 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["audit#*", "call#*", "cfg#*", "head#*", "once#*", "used#*"]
+                    dynamodb:LeadingKeys: ["audit#*", "call#*", "cfg#*", "conn#*", "head#*", "once#*", "used#*"]
               - Effect: Allow
                 Action: [dynamodb:PutItem, dynamodb:DeleteItem]
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["audit#*", "cfg#*", "evt#*", "head#*", "once#*"]
+                    dynamodb:LeadingKeys: ["audit#*", "cfg#*", "conn#*", "evt#*", "head#*", "once#*"]
               - Effect: Allow
                 Action: dynamodb:Query
                 Resource: !Sub ${Table.Arn}/index/status
@@ -800,6 +800,7 @@ Resources:
   ActionsEffectsIdGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /api/{version}/actions/effects/{id}", Target: !Sub "integrations/${Invoke}"}}
   ActionsEffectsIdNotesPost: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "POST /api/{version}/actions/effects/{id}/notes", Target: !Sub "integrations/${Invoke}"}}
   ActionsEffectsIdReconcilePost: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "POST /api/{version}/actions/effects/{id}/reconcile", Target: !Sub "integrations/${Invoke}"}}
+  ActionsEffectsIdReplayPost: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "POST /api/{version}/actions/effects/{id}/replay", Target: !Sub "integrations/${Invoke}"}}
   ActionsEffectsIdResolvePost: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "POST /api/{version}/actions/effects/{id}/resolve", Target: !Sub "integrations/${Invoke}"}}
   ActionsGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /api/{version}/actions", Target: !Sub "integrations/${Admin}"}}
   ActionsImportPost: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "POST /api/{version}/actions/import", Target: !Sub "integrations/${Admin}"}}
@@ -833,6 +834,11 @@ Resources:
   AuditGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /api/{version}/audit", Target: !Sub "integrations/${Admin}"}}
   AuthIdentityGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /api/{version}/auth/identity", Target: !Sub "integrations/${Admin}"}}
   CompatibilityGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /api/{version}/compatibility", Target: !Sub "integrations/${Manifest}"}}
+  ConnectionsGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /api/{version}/connections", Target: !Sub "integrations/${Admin}"}}
+  ConnectionsIdDelete: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "DELETE /api/{version}/connections/{id}", Target: !Sub "integrations/${Admin}"}}
+  ConnectionsIdGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /api/{version}/connections/{id}", Target: !Sub "integrations/${Admin}"}}
+  ConnectionsLinksPost: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "POST /api/{version}/connections/links", Target: !Sub "integrations/${Admin}"}}
+  ConnectionsPost: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "POST /api/{version}/connections", Target: !Sub "integrations/${Admin}"}}
   EnvironmentGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /api/{version}/environment", Target: !Sub "integrations/${Admin}"}}
   EnvironmentHaltPost: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "POST /api/{version}/environment/halt", Target: !Sub "integrations/${Admin}"}}
   EnvironmentResumePost: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "POST /api/{version}/environment/resume", Target: !Sub "integrations/${Admin}"}}
@@ -846,6 +852,10 @@ Resources:
   ImpactLimitsIdGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /api/{version}/impact-limits/{id}", Target: !Sub "integrations/${Admin}"}}
   ImpactLimitsIdPatch: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "PATCH /api/{version}/impact-limits/{id}", Target: !Sub "integrations/${Admin}"}}
   ImpactLimitsPost: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "POST /api/{version}/impact-limits", Target: !Sub "integrations/${Admin}"}}
+  IntegrationsGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /api/{version}/integrations", Target: !Sub "integrations/${Admin}"}}
+  IntegrationsIdDelete: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "DELETE /api/{version}/integrations/{id}", Target: !Sub "integrations/${Admin}"}}
+  IntegrationsIdGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /api/{version}/integrations/{id}", Target: !Sub "integrations/${Admin}"}}
+  IntegrationsIdPut: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "PUT /api/{version}/integrations/{id}", Target: !Sub "integrations/${Admin}"}}
   KeysGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /api/{version}/keys", Target: !Sub "integrations/${Admin}"}}
   KeysIdDelete: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "DELETE /api/{version}/keys/{id}", Target: !Sub "integrations/${Admin}"}}
   KeysPost: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "POST /api/{version}/keys", Target: !Sub "integrations/${Admin}"}}
@@ -853,6 +863,7 @@ Resources:
   McpDelete: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "DELETE /mcp", Target: !Sub "integrations/${Invoke}"}}
   McpGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /mcp", Target: !Sub "integrations/${Invoke}"}}
   McpPost: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "POST /mcp", Target: !Sub "integrations/${Invoke}"}}
+  OauthCallbackGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /oauth/callback", Target: !Sub "integrations/${Invoke}"}}
   RegistryAuditGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /api/{version}/registry/audit", Target: !Sub "integrations/${Admin}"}}
   SecretsGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /api/{version}/secrets", Target: !Sub "integrations/${Admin}"}}
   SecretsNameDelete: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "DELETE /api/{version}/secrets/{name}", Target: !Sub "integrations/${Admin}"}}

@@ -68,7 +68,7 @@ fn of_invoke() -> Routes {
     ];
     Routes {
         api: api.into_iter().fold(OpenApiRouter::new(), OpenApiRouter::merge),
-        site: crate::mcp::site(),
+        site: crate::mcp::site().merge(routes::connections::site()),
     }
 }
 
@@ -80,9 +80,11 @@ fn of_admin() -> Routes {
     let api = [
         routes::actions::api(),
         routes::audit::api(),
+        routes::connections::api(),
         routes::environments::api(),
         routes::extensions::api(),
         routes::import::api(),
+        routes::integrations::api(),
         routes::keys::api(),
         routes::limits::api(),
         routes::policies::api(),

@@ -45,6 +45,13 @@ impl Faults {
         }
     }
 
+    /// The same faults, as they are named from one level up.
+    pub fn under(self, parent: &str) -> Self {
+        let mut faults = Self::default();
+        faults.add_under(parent, self);
+        faults
+    }
+
     pub fn merge(&mut self, other: Faults) {
         self.add_under("", other);
     }

@@ -5,9 +5,11 @@
 
 pub mod access;
 pub mod action;
+pub mod adapter;
 pub mod address;
 pub mod approval;
 pub mod audit;
+pub mod connection;
 pub mod digest;
 pub mod document;
 pub mod event;

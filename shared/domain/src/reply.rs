@@ -77,6 +77,17 @@ impl Reply {
         (200..300).contains(&self.status)
     }
 
+    pub fn links_to_next_page(&self) -> bool {
+        let names_next = |parameter: &str| {
+            parameter.split_once('=').is_some_and(|(name, relations)| {
+                name.trim() == "rel" && relations.split([' ', '"', '\'']).any(|one| one == "next")
+            })
+        };
+        self.headers
+            .get("link")
+            .is_some_and(|link| link.to_lowercase().split([';', ',']).any(names_next))
+    }
+
     /// The body, with every digit kept, if it is whole JSON within the depth limit.
     pub fn output(&self) -> Option<Box<RawValue>> {
         let text = self.whole_text()?;

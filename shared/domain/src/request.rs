@@ -18,13 +18,14 @@ use url::Url;
 use utoipa::ToSchema;
 
 use crate::action::Method;
+use crate::connection::ACCOUNT_HOST;
 use crate::digest::Digest;
 use crate::json;
 
 pub(crate) const ALL_BUT_UNRESERVED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 pub(crate) const WRIT_AGENT: &str = concat!("writ/", env!("CARGO_PKG_VERSION"));
-const WRIT: HeaderValue = HeaderValue::from_static(WRIT_AGENT);
+pub const WRIT: HeaderValue = HeaderValue::from_static(WRIT_AGENT);
 
 /// How a value is written so that it stays one value in its place. Input and secrets share it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,16 +67,25 @@ impl Encoding {
 
 /// What fills a slot at dispatch.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Credential {
+pub enum Credential {
     Secret(Arc<str>),
+    /// The token of the connected account in this integration.
+    Connection(Arc<str>),
+    /// No secret, but as much the account's own as its token.
+    AccountHost,
 }
 
 impl fmt::Display for Credential {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self::Secret(name) = self;
-        write!(f, "{{{{secret:{name}}}}}")
+        match self {
+            Self::Secret(name) => write!(f, "{{{{secret:{name}}}}}"),
+            Self::Connection(integration) => write!(f, "{{{{connection:{integration}}}}}"),
+            Self::AccountHost => f.write_str(ACCOUNT_HOST),
+        }
     }
 }
+
+type Reveal<'a> = &'a dyn Fn(&Credential) -> Option<SecretString>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Slot {
@@ -116,13 +126,12 @@ impl Slotted {
         text
     }
 
-    fn filled(&self, secret: &dyn Fn(&str) -> Option<SecretString>) -> Result<String, String> {
-        self.join(|slot, out| {
-            let Credential::Secret(name) = &slot.credential;
+    fn filled(&self, secret: Reveal) -> Result<String, String> {
+        self.join(|Slot { credential, encoding, .. }, out| {
             let value =
-                secret(name).ok_or_else(|| format!("the secret {name} is not available"))?;
-            let written = slot.encoding.write(value.expose_secret(), out);
-            written.map_err(|reason| format!("the secret {name} {reason}"))
+                secret(credential).ok_or_else(|| format!("{credential} is not available"))?;
+            let written = encoding.write(value.expose_secret(), out);
+            written.map_err(|reason| format!("{credential} {reason}"))
         })
     }
 }
@@ -191,7 +200,7 @@ impl Rendered {
     }
 
     /// Puts the credentials in. An error names a secret and never holds its value.
-    pub fn fill(&self, secret: &dyn Fn(&str) -> Option<SecretString>) -> Result<Filled, String> {
+    pub fn fill(&self, secret: Reveal) -> Result<Filled, String> {
         let url = Url::parse(&self.url.filled(secret)?)
             .map_err(|error| format!("the URL is not valid: {error}"))?;
         let mut headers = HeaderMap::with_capacity(self.headers.len() + 2);

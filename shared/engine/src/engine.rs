@@ -1,4 +1,3 @@
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
@@ -8,8 +7,10 @@ use tokio::time::{Instant, sleep};
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 use url::Url;
+use writ_domain::adapter::Origins;
 use writ_domain::address::EgressRules;
 use writ_domain::id::Serial;
+use writ_domain::seal::SealingKey;
 
 use crate::calls::credentials::RevealedSecrets;
 use crate::config::revision::Revisions;
@@ -28,8 +29,8 @@ pub struct Settings {
     pub egress: EgressRules,
     /// Where people and providers reach this deployment.
     pub public_url: Option<Url>,
-    /// Origins that replace the built-in adapters' own, by adapter.
-    pub provider_urls: BTreeMap<String, Url>,
+    /// Origins that replace the built-in adapters' own, by provider.
+    pub provider_urls: Origins,
     /// How long a final record is kept.
     pub retention: Duration,
     /// Whether the transport can stream a reply.
@@ -43,7 +44,7 @@ impl Default for Settings {
         Self {
             egress: EgressRules::default(),
             public_url: None,
-            provider_urls: BTreeMap::new(),
+            provider_urls: Origins::new(),
             retention: Duration::from_hours(90 * 24),
             streams: false,
             on_loopback: false,
@@ -61,6 +62,7 @@ pub struct Shared {
     pub(crate) revisions: Revisions,
     pub(crate) revealed: RevealedSecrets,
     pub(crate) signing_key: SigningKey,
+    pub(crate) sealing_key: tokio::sync::OnceCell<SealingKey>,
     /// Keeps this process's own configuration changes from racing each other.
     pub(crate) configuring: tokio::sync::Mutex<()>,
     in_flight: TaskTracker,
@@ -83,6 +85,7 @@ impl Engine {
             revisions: Revisions::default(),
             revealed: RevealedSecrets::default(),
             signing_key: SigningKey::default(),
+            sealing_key: tokio::sync::OnceCell::new(),
             configuring: tokio::sync::Mutex::default(),
             in_flight: TaskTracker::new(),
             last_id_micros: AtomicI64::new(0),

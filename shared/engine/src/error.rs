@@ -28,6 +28,11 @@ pub enum Error {
     )]
     KeyReuse,
     #[error("{0}")]
+    NotConnected(String),
+    /// A provider could not be read, so there is nothing to show.
+    #[error("{0}")]
+    ProviderUnavailable(String),
+    #[error("{0}")]
     TooLarge(String),
     /// Nothing was sent to a provider.
     #[error(transparent)]

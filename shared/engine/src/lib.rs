@@ -9,6 +9,7 @@ pub mod approvals;
 pub mod auth;
 pub mod calls;
 pub mod config;
+pub mod connections;
 mod engine;
 mod error;
 pub mod once;

@@ -181,6 +181,11 @@ impl Query {
         Ok(Fields::read(Value::Object(self.0), |fields| Some(read(fields)))?)
     }
 
+    /// For a route whose query someone else writes, and may add to.
+    pub fn text(&self, name: &str) -> Option<String> {
+        self.0.get(name)?.as_str().map(str::to_owned)
+    }
+
     /// For a route that takes only `waitSeconds`. A longer wait is cut short.
     pub fn wait(self) -> Result<Duration> {
         let seconds = self.read(|fields| {

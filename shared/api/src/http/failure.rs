@@ -39,6 +39,7 @@ pub enum Code {
     ActionDisabled,
     EnvironmentHalted,
     ApprovalAlreadyDecided,
+    EndUserNotConnected,
     IdempotencyKeyReuse,
     PayloadTooLarge,
     ServiceUnavailable,
@@ -73,9 +74,12 @@ impl Failure {
             Error::ActionDisabled(_) => (StatusCode::CONFLICT, Code::ActionDisabled),
             Error::Halted(_) => (StatusCode::CONFLICT, Code::EnvironmentHalted),
             Error::AlreadyDecided(_) => (StatusCode::CONFLICT, Code::ApprovalAlreadyDecided),
+            Error::NotConnected(_) => (StatusCode::CONFLICT, Code::EndUserNotConnected),
             Error::KeyReuse => (StatusCode::CONFLICT, Code::IdempotencyKeyReuse),
             Error::TooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, Code::PayloadTooLarge),
-            Error::Unavailable(_) => (StatusCode::SERVICE_UNAVAILABLE, Code::ServiceUnavailable),
+            Error::Unavailable(_) | Error::ProviderUnavailable(_) => {
+                (StatusCode::SERVICE_UNAVAILABLE, Code::ServiceUnavailable)
+            }
         };
         let message = match &self.0 {
             Error::Unavailable(_) => {
@@ -95,6 +99,9 @@ impl Failure {
             Error::Unavailable(cause) => {
                 tracing::error!(%request_id, %cause, "a request was answered 503");
                 response.headers_mut().insert(RETRY_AFTER, HeaderValue::from(1));
+            }
+            Error::ProviderUnavailable(_) => {
+                response.headers_mut().insert(RETRY_AFTER, HeaderValue::from(5));
             }
             Error::Unauthenticated(_) => {
                 response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));

@@ -136,6 +136,9 @@ pub fn after_refusal(error: &Error) -> Cow<'static, str> {
         }
         Error::TooLarge(_) => "Nothing was sent. Call again with smaller arguments.",
         Error::NotFound(_) => "Nothing was sent. Check the name or id; do not retry it unchanged.",
+        Error::NotConnected(_) => {
+            "Nothing was sent. Ask the user to connect their account, then call again."
+        }
         Error::KeyReuse => {
             "Nothing was sent. That _idempotencyKey belongs to a different call: use a new one for a new call."
         }

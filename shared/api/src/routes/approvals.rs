@@ -1,8 +1,10 @@
 use jiff::Timestamp;
 use serde_json::Value;
+use writ_domain::adapter::Fact;
 use writ_domain::approval::{
     ApprovalKind, ApprovalStatus, Ballot, Choice, DecisionOrigin, NewApproval, Vote,
 };
+use writ_domain::connection::Account;
 use writ_domain::id::{ApprovalId, InvocationId, VersionId};
 use writ_domain::impact::Impact;
 use writ_domain::invocation::Links;
@@ -66,6 +68,10 @@ struct BoundCall<'a> {
     impact: &'a [Impact],
     /// With its secret slots empty.
     request: &'a ShownRequest,
+    /// The connected account that it acts on.
+    account: Option<&'a Account>,
+    /// What its adapter read at the provider.
+    review: &'a [Fact],
 }
 
 impl<'a> From<&'a ApprovalDetail> for ApprovalView<'a> {
@@ -78,6 +84,8 @@ impl<'a> From<&'a ApprovalDetail> for ApprovalView<'a> {
             end_user_id,
             impact: &call.record.impact,
             request,
+            account: call.record.account.as_ref(),
+            review: &call.review,
         });
         Self {
             id: approval.id,

@@ -12,6 +12,7 @@ pub fn api() -> Router {
         .routes(routes!(get_effect))
         .routes(routes!(reconcile_effect))
         .routes(routes!(resolve_effect))
+        .routes(routes!(replay_effect))
         .routes(routes!(add_note))
 }
 
@@ -91,6 +92,17 @@ async fn resolve_effect(
     Edit(caller, body): Edit,
 ) -> Result<Response> {
     Ok(ok(EffectView::from(&engine.resolve(&caller, &id, body).await?)))
+}
+
+/// Sends an `unknown` Stripe or Resend call again, under the same idempotency key. Takes `actions:resolve`, and is never for the caller.
+#[utoipa::path(post, path = "/actions/effects/{id}/replay", responses((status = OK, body = Success<EffectView>)))]
+async fn replay_effect(
+    State(engine): State<Engine>,
+    Segment(id): Segment,
+    Edit(caller, body): Edit,
+) -> Result<Response> {
+    <()>::from_value(body)?;
+    Ok(ok(EffectView::from(&engine.replay_effect(&caller, &id).await?)))
 }
 
 /// Adds a note to the call's evidence. Takes `actions:resolve`, and is never for the caller.

@@ -158,16 +158,8 @@ impl fmt::Display for Expected {
 }
 
 fn has_next_page(reply: &Reply, body: &Value) -> bool {
-    let names_next = |parameter: &str| {
-        parameter.split_once('=').is_some_and(|(name, relations)| {
-            name.trim() == "rel" && relations.split([' ', '"', '\'']).any(|one| one == "next")
-        })
-    };
     let says_more =
         |value: &Value| value == true || value.as_str().is_some_and(|text| !text.is_empty());
-    reply
-        .headers
-        .get("link")
-        .is_some_and(|link| link.to_lowercase().split([';', ',']).any(names_next))
+    reply.links_to_next_page()
         || MORE_PAGES.iter().filter_map(|pointer| body.pointer(pointer)).any(says_more)
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
-use super::destination::SecretUse;
+use super::destination::Use;
 use super::metadata::Metadata;
 use super::program::Program;
 use super::spec::{DECLARATIONS, Method, Spec};
@@ -18,8 +18,8 @@ const ROUTES: [&str; 4] = ["import", "invocations", "effects", "previews"];
 /// The prefixes of action ids and of Writ's own tools.
 const PREFIXES: [&str; 2] = ["act_", "writ_"];
 
-/// Says why a secret cannot be used in this way, such as that it does not exist.
-pub type Vet<'a> = &'a dyn Fn(&SecretUse) -> Result<(), String>;
+/// Says why a credential cannot be used in this way, such as that it does not exist.
+pub type Vet<'a> = &'a dyn Fn(Use) -> Result<(), String>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -57,6 +57,11 @@ impl Definition {
         let mut implied = Map::new();
         implied.insert("governed".into(), Value::Null);
         implied.insert("alwaysGoverned".into(), (by_itself && !restated).into());
+        if self.spec.adapter.is_some() || !patch["adapter"].is_null() {
+            implied
+                .extend(["method", "inputSchema"].map(|derived| (derived.to_owned(), Value::Null)));
+            implied.insert("alwaysGoverned".into(), false.into());
+        }
         if patch["governed"] == false {
             implied.extend(DECLARATIONS.map(|name| (name.to_owned(), Value::Null)));
         }
@@ -64,7 +69,6 @@ impl Definition {
     }
 
     fn read(fields: &mut Fields, vet: Vet) -> Self {
-        fields.not_offered(&["adapter"]);
         let has_metadata = fields.has("metadata");
         let metadata = fields.optional("metadata", Metadata::from_value);
         let extension = metadata.as_ref().filter(|metadata| metadata.vendor.is_some());

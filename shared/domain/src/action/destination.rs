@@ -5,6 +5,8 @@ use url::Url;
 use utoipa::ToSchema;
 
 use super::{ReadBackRule, Spec, Vet};
+use crate::adapter::AdapterSpec;
+use crate::connection::{ConnectionUse, Target};
 use crate::request::Credential;
 use crate::template::{Mention, Parser, Part, UrlTemplate};
 
@@ -35,40 +37,90 @@ pub(super) enum Reach {
     Privileged,
 }
 
-/// Holds credentials, governed calls and read-backs to one literal host.
+/// One use of a credential, to be judged when its action is saved.
+#[derive(Clone, Copy, Debug)]
+pub enum Use<'a> {
+    Secret(&'a SecretUse),
+    /// Where its secret goes depends on the deployment.
+    Adapter(&'a AdapterSpec),
+    Connection(&'a ConnectionUse),
+}
+
+/// Every way in which a write or its read-back uses a credential, each once.
+#[derive(Clone, Debug, Default)]
+pub struct Uses {
+    pub secrets: Vec<SecretUse>,
+    pub connection: Option<ConnectionUse>,
+}
+
+/// Holds credentials, governed calls and read-backs to one host that input cannot choose.
 pub(super) fn check(
     parser: &mut Parser,
     spec: &Spec,
     url: &UrlTemplate,
     read_back: Option<&ReadBackRule>,
     vet: Vet,
-) -> Vec<SecretUse> {
-    let Some(origin) = url.origin() else {
+) -> Uses {
+    let Some(target) = url.target() else {
         let has_credential =
             parser.mentions.iter().any(|mention| matches!(mention.part, Part::Credential(_)));
         if has_credential || spec.is_governed() {
             let message = "must have a literal host, since the action uses a secret or is governed";
             parser.faults.add("urlTemplate", message);
         }
-        return Vec::new();
+        return Uses::default();
     };
-    if read_back.is_some_and(|rule| rule.url.origin() != Some(origin)) {
+    if read_back.is_some_and(|rule| rule.url.target() != Some(target)) {
         parser.faults.add(
             "verify.url",
-            format!("must have the action's own scheme, host and port: {origin}"),
+            format!("must have the action's own scheme, host and port: {target}"),
         );
     }
-    let mut uses = Vec::new();
+    let (mut secrets, mut at_account_host) = (Vec::new(), Vec::new());
     for Mention { field, part, placement } in &parser.mentions {
         let Part::Credential(Credential::Secret(name)) = part else { continue };
+        let Target::Literal(origin) = target else {
+            at_account_host.push((name.to_string(), *placement));
+            continue;
+        };
         let used =
             SecretUse { name: name.to_string(), placement: *placement, origin: origin.clone() };
-        if let Err(message) = vet(&used) {
+        if let Err(message) = vet(Use::Secret(&used)) {
             parser.faults.add(field, message);
         }
-        if !uses.contains(&used) {
-            uses.push(used);
+        if !secrets.contains(&used) {
+            secrets.push(used);
         }
     }
-    uses
+    Uses { secrets, connection: check_connection(parser, target, at_account_host, vet) }
+}
+
+/// A call acts on one account.
+fn check_connection(
+    parser: &mut Parser,
+    target: &Target,
+    secrets: Vec<(String, Placement)>,
+    vet: Vet,
+) -> Option<ConnectionUse> {
+    let mut tokens = parser.mentions.iter().filter_map(|mention| match &mention.part {
+        Part::Credential(Credential::Connection(id)) => Some((&mention.field, id)),
+        _ => None,
+    });
+    let Some((field, id)) = tokens.next() else {
+        if let Target::AccountHost(_) = target {
+            parser.faults.add(
+                "urlTemplate",
+                "{{connection.host}} needs a header with {{connection:<integration>}}",
+            );
+        }
+        return None;
+    };
+    for (field, _) in tokens.filter(|(_, other)| *other != id) {
+        parser.faults.add(field, format!("an action uses one integration, and this one uses {id}"));
+    }
+    let used = ConnectionUse { integration: id.to_string(), target: target.clone(), secrets };
+    if let Err(message) = vet(Use::Connection(&used)) {
+        parser.faults.add(field, message);
+    }
+    Some(used)
 }

@@ -19,6 +19,7 @@ pub fn governed_changes(
 fn safeguards(old: &Spec, new: &Spec) -> Vec<(&'static str, bool)> {
     vec![
         ("requiresApproval", old.requires_approval != new.requires_approval),
+        ("adapter", old.adapter.is_some() && old.adapter != new.adapter),
         ("impact", old.impact.is_some() && old.impact != new.impact),
         ("verify", old.verify.is_some() && old.verify != new.verify),
         // Even a first `failWhen` loosens a governed action: a failure gives its holds back.

@@ -6,6 +6,7 @@ use utoipa::ToSchema;
 
 use super::route::{self, Route};
 use super::{DEFAULT_SCOPE, DEFAULT_VENDOR, Definition, Method};
+use crate::adapter::AdapterSpec;
 use crate::digest::Digest;
 use crate::impact::{Bound, MONEY};
 
@@ -119,6 +120,9 @@ impl Definition {
     fn derived_side_effects(&self) -> Vec<String> {
         if self.vendor().is_some() {
             return Vec::new();
+        }
+        if let Some(Ok((kind, _))) = self.spec.adapter.as_ref().map(AdapterSpec::configured) {
+            return vec![kind.side_effect.to_owned()];
         }
         let write = match self.spec.method {
             _ if self.spec.is_read() => None,

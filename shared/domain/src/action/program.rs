@@ -1,24 +1,24 @@
 //! An action's version, compiled: it turns input into a request and a reply into a verdict.
 
-use http::header::CONTENT_TYPE;
+use std::time::Duration;
+
 use jsonschema::PatternCache;
 use serde_json::Value;
 
-use super::check::Test;
-use super::destination::{self, Placement, Reach, SecretUse};
-use super::{Method, ReadBackRule, Spec, Vet, select};
+use super::destination::{Reach, SecretUse, Use, Uses};
+use super::templates::Templates;
+use super::{ReadBackPlan, ReadBackRule, Spec, Vet, select};
+use crate::adapter::{Aimed, Origins};
+use crate::connection::ConnectionUse;
 use crate::fault::Faults;
 use crate::id::InvocationId;
-use crate::impact::{Amount, Impact, ImpactDeclaration};
+use crate::impact::Impact;
 use crate::json;
 use crate::path::Path;
 use crate::reply::Reply;
 use crate::request::Rendered;
-use crate::schema::{self, InputSchema};
-use crate::template::{
-    BodyTemplate, HeaderTemplates, Parser, Part, Render, Source, Style, UrlTemplate, Values,
-    looks_like_credential,
-};
+use crate::schema::InputSchema;
+use crate::template::{Parser, looks_like_credential};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Prepared {
@@ -37,153 +37,152 @@ pub enum Verdict {
 }
 
 pub struct Program {
-    method: Method,
-    url: UrlTemplate,
-    headers: HeaderTemplates,
-    body: Option<BodyTemplate>,
+    way: Way,
     schema: Option<InputSchema>,
-    impact: Option<(ImpactDeclaration, Amount)>,
-    fail_when: Vec<Test>,
-    success_when: Vec<Test>,
     select: Vec<Path>,
-    read_back: Option<ReadBackRule>,
-    secret_uses: Vec<SecretUse>,
+    uses: Uses,
     is_governed: bool,
 }
 
+/// How the request is built and the answer read.
+enum Way {
+    Templates(Box<Templates>),
+    Adapter(Aimed),
+}
+
+impl Way {
+    fn parse(spec: &Spec, origins: &Origins) -> Result<(Self, Uses), Faults> {
+        if let Some(adapter) = &spec.adapter {
+            let adapter = Aimed::new(adapter, origins)?;
+            let uses = Uses { secrets: vec![adapter.secret_use()], connection: None };
+            return Ok((Self::Adapter(adapter), uses));
+        }
+        let mut parser = Parser::default();
+        let parsed = Templates::parse(&mut parser, spec, &|_| Ok(()));
+        let (templates, uses) =
+            parser.faults.or(parsed)?.ok_or_else(|| Faults::one("urlTemplate", "is required"))?;
+        Ok((Self::Templates(Box::new(templates)), uses))
+    }
+}
+
 impl Spec {
-    /// As [`Program::secret_uses`], without the cost of compiling the schema.
-    pub fn secret_uses(&self) -> Vec<SecretUse> {
-        let program = Program::parse(&mut Parser::default(), self, &|_| Ok(()));
-        program.map(|program| program.secret_uses).unwrap_or_default()
+    /// The credentials that its program would use, without the cost of compiling the schema.
+    pub fn uses(&self, origins: &Origins) -> Uses {
+        Way::parse(self, origins).map(|(_, uses)| uses).unwrap_or_default()
     }
 }
 
 impl Program {
-    pub fn compile(spec: &Spec) -> Result<Self, Faults> {
-        let mut parser = Parser::default();
-        let program = Self::parse(&mut parser, spec, &|_| Ok(()));
-        let mut program =
-            parser.faults.or(program)?.ok_or_else(|| Faults::one("urlTemplate", "is required"))?;
+    pub fn compile(spec: &Spec, origins: &Origins) -> Result<Self, Faults> {
+        let (way, uses) = Way::parse(spec, origins)?;
         let schema = spec
             .input_schema
             .as_ref()
             .map(|schema| InputSchema::compile(schema, &PatternCache::new()));
-        program.schema = schema.transpose().map_err(|faults| under("inputSchema", faults))?;
-        Ok(program)
-    }
-
-    /// The checks of [`Self::compile`], for a spec that is being saved.
-    pub(super) fn check(spec: &Spec, vet: Vet, faults: &mut Faults) -> Reach {
-        let mut parser = Parser::default();
-        let program = Self::parse(&mut parser, spec, vet);
-        faults.merge(parser.faults);
-        match program {
-            Some(program) if program.url.origin().is_none() || !program.secret_uses.is_empty() => {
-                Reach::Privileged
-            }
-            _ => Reach::FixedAndAnonymous,
-        }
-    }
-
-    fn parse(parser: &mut Parser, spec: &Spec, vet: Vet) -> Option<Self> {
-        // An empty template stands for one whose fault has been reported already.
-        let url = Some(&spec.url_template).filter(|text| !text.is_empty());
-        let url = url.and_then(|text| UrlTemplate::parse(parser, "urlTemplate", text));
-        let headers = spec
-            .headers
-            .as_ref()
-            .map(|given| HeaderTemplates::parse(parser, given))
-            .unwrap_or_default();
-        let is_form = headers
-            .content_type()
-            .is_some_and(|media| media.essence_str() == mime::APPLICATION_WWW_FORM_URLENCODED);
-        let body = BodyTemplate::parse(parser, spec.method, spec.body_template.as_ref(), is_form);
-        for mention in &parser.mentions {
-            if let Part::Value(source @ Source::Response(_), _) = &mention.part {
-                let message =
-                    format!("{{{{{source}}}}} is the write's response, which only verify can use");
-                parser.faults.add(&mention.field, message);
-            }
-        }
-        let impact = spec.impact.as_ref().and_then(|declared| parse_impact(parser, declared));
-        let fail_when =
-            Test::parse_all(parser, "failWhen", spec.fail_when.as_deref().unwrap_or_default());
-        let success_when = Test::parse_all(
-            parser,
-            "successWhen",
-            spec.success_when.as_deref().unwrap_or_default(),
-        );
-        let read_back =
-            spec.verify.as_ref().and_then(|verify| ReadBackRule::parse(parser, verify, &headers));
-        check_inputs(parser, spec);
-        let url = url?;
-        let secret_uses = destination::check(parser, spec, &url, read_back.as_ref(), vet);
-        Some(Self {
-            method: spec.method,
-            url,
-            headers,
-            body,
-            schema: None,
-            impact,
-            fail_when,
-            success_when,
+        Ok(Self {
+            way,
+            schema: schema.transpose().map_err(|faults| faults.under("inputSchema"))?,
             select: spec
                 .select
                 .iter()
                 .flatten()
                 .flat_map(|path| Path::parse_pattern(path))
                 .collect(),
-            read_back,
-            secret_uses,
+            uses,
             is_governed: spec.is_governed(),
         })
     }
 
-    /// Every way in which the write or its read-back uses a secret, each once.
-    pub fn secret_uses(&self) -> &[SecretUse] {
-        &self.secret_uses
+    /// The checks of [`Self::compile`], for a spec that is being saved.
+    pub(super) fn check(spec: &Spec, vet: Vet, faults: &mut Faults) -> Reach {
+        if let Some(adapter) = &spec.adapter {
+            if let Err(message) = vet(Use::Adapter(adapter)) {
+                faults.add("adapter.credentialSecret", message);
+            }
+            return Reach::Privileged;
+        }
+        let mut parser = Parser::default();
+        let parsed = Templates::parse(&mut parser, spec, vet);
+        faults.merge(parser.faults);
+        match parsed {
+            Some((templates, Uses { secrets, connection }))
+                if templates.url.target().is_none()
+                    || !secrets.is_empty()
+                    || connection.is_some() =>
+            {
+                Reach::Privileged
+            }
+            _ => Reach::FixedAndAnonymous,
+        }
     }
 
+    pub fn secret_uses(&self) -> &[SecretUse] {
+        &self.uses.secrets
+    }
+
+    pub fn connection_use(&self) -> Option<&ConnectionUse> {
+        self.uses.connection.as_ref()
+    }
+
+    pub fn adapter(&self) -> Option<&Aimed> {
+        if let Way::Adapter(adapter) = &self.way { Some(adapter) } else { None }
+    }
+
+    /// Whether something must be read before a call can be shown or sent.
+    pub fn needs_examining(&self) -> bool {
+        self.adapter().is_some() || self.uses.connection.is_some()
+    }
+
+    /// The `verify` rule of an action without an adapter.
     pub fn read_back(&self) -> Option<&ReadBackRule> {
-        self.read_back.as_ref()
+        if let Way::Templates(templates) = &self.way { templates.read_back.as_ref() } else { None }
+    }
+
+    /// How a write with this reply, or with none, is to be read back.
+    pub fn plan_read_back(&self, reply: Option<&Reply>) -> Option<ReadBackPlan> {
+        if let Some(adapter) = self.adapter() {
+            let response = reply.and_then(|reply| adapter.reference(reply)).into();
+            return Some(ReadBackPlan { delay: Duration::ZERO, can_recover: true, response });
+        }
+        self.read_back().map(|rule| ReadBackPlan {
+            delay: rule.delay(),
+            can_recover: rule.can_recover(),
+            response: reply.map(|reply| rule.extract(reply)).unwrap_or_default(),
+        })
     }
 
     /// Validates `input` and builds the request. Preparing the returned input gives the same again.
-    pub fn prepare(&self, mut input: Value, id: InvocationId) -> Result<Prepared, Faults> {
-        self.admit(&mut input).map_err(|faults| under("input", faults))?;
-        let mut render = Render::new(Values { input: &input, response: &Value::Null, id });
-        let url = self.url.render(&mut render);
-        let mut headers = self.headers.render(&mut render);
-        let body = self.body.as_ref().and_then(|body| body.render(&mut render));
-        if body.is_some() && !headers.iter().any(|(name, _)| name == CONTENT_TYPE) {
-            headers.push((CONTENT_TYPE, "application/json".to_owned().into()));
-        }
-        let mut faults = render.faults;
-        let impact = self.measure(&input, &mut faults);
-        faults.or(Prepared {
-            input,
-            request: Rendered { method: self.method, url, headers, body },
-            impact,
-        })
+    pub fn prepare(&self, input: Value, id: InvocationId) -> Result<Prepared, Faults> {
+        self.prepare_on(input, id, None)
+    }
+
+    /// The same for a call that its adapter has inspected, with the basis that it found.
+    pub fn prepare_on(
+        &self,
+        mut input: Value,
+        id: InvocationId,
+        basis: Option<&str>,
+    ) -> Result<Prepared, Faults> {
+        self.admit(&mut input).map_err(|faults| faults.under("input"))?;
+        let (request, impact) = match &self.way {
+            Way::Templates(templates) => templates.render(&input, id)?,
+            Way::Adapter(adapter) => {
+                let effect = adapter.effect(&input, id)?;
+                (adapter.write(&*effect, id, basis), adapter.impact(&input))
+            }
+        };
+        Ok(Prepared { input, request, impact })
     }
 
     /// The input and impact that a policy would see, for input that may be only a sketch of a call.
     pub fn estimate(&self, mut input: Value) -> Result<(Value, Vec<Impact>), Faults> {
         self.admit(&mut input).ok();
         let mut faults = Faults::default();
-        let impact = self.measure(&input, &mut faults);
-        faults.or((input, impact))
-    }
-
-    fn measure(&self, input: &Value, faults: &mut Faults) -> Vec<Impact> {
-        let measure = |(declared, amount): &(ImpactDeclaration, Amount)| Impact {
-            dimension: declared.dimension.clone(),
-            unit: declared.unit.clone(),
-            amount: amount.evaluate(input).map_err(|found| faults.merge(found)).ok().flatten(),
-            bound: declared.bound,
+        let impact = match &self.way {
+            Way::Templates(templates) => templates.measure(&input, &mut faults),
+            Way::Adapter(adapter) => adapter.impact(&input),
         };
-        self.impact.iter().map(measure).collect()
+        faults.or((input, impact))
     }
 
     fn admit(&self, input: &mut Value) -> Result<(), Faults> {
@@ -204,68 +203,22 @@ impl Program {
     /// What the provider's reply says of the call. Judge before [`Self::select`], which cuts it.
     pub fn judge(&self, reply: &Reply, input: &Value, id: InvocationId) -> Verdict {
         let answered = || format!("the provider answered {}", reply.status);
-        let reason = match reply.status {
-            200..=299 => return self.judge_body(reply, input, id),
-            400..=499 => return Verdict::Failed(answered()),
-            300..=399 => answered() + ", a redirect, which Writ does not follow",
+        let reason = match (reply.status, &self.way) {
+            (200..=299, Way::Templates(templates)) => return templates.judge(reply, input, id),
+            (200..=299, Way::Adapter(_)) => return Verdict::Succeeded,
+            (409, Way::Adapter(adapter)) if adapter.can_replay() => {
+                answered() + ": it has another request under this call's idempotency key"
+            }
+            (400..=499, _) => return Verdict::Failed(answered()),
+            (300..=399, _) => answered() + ", a redirect, which Writ does not follow",
             _ => answered(),
         };
         Verdict::Unknown(reason)
     }
 
-    fn judge_body(&self, reply: &Reply, input: &Value, id: InvocationId) -> Verdict {
-        if self.fail_when.is_empty() && self.success_when.is_empty() {
-            return Verdict::Succeeded;
-        }
-        let body = reply.json();
-        let values = Values { input, response: body.as_ref().unwrap_or(&Value::Null), id };
-        let run = |test: &Test| test.run(reply, body.as_ref(), values);
-        if let Some(test) = self.fail_when.iter().find(|test| run(test).is_ok()) {
-            return Verdict::Failed(format!(
-                "the provider's reply reports a failure (failWhen): {test}"
-            ));
-        }
-        match self.success_when.iter().try_for_each(run) {
-            Ok(()) => Verdict::Succeeded,
-            Err(why) => Verdict::Unknown(format!(
-                "the provider's reply shows no success (successWhen): {why}"
-            )),
-        }
-    }
-
     /// Keeps only the selected parts of a successful JSON reply.
     pub fn select(&self, reply: Reply) -> Reply {
         select::apply(&self.select, reply)
-    }
-}
-
-fn parse_impact(
-    parser: &mut Parser,
-    declared: &ImpactDeclaration,
-) -> Option<(ImpactDeclaration, Amount)> {
-    const FIELD: &str = "impact.amount";
-    let amount =
-        Amount::parse(&declared.amount).map_err(|why| parser.faults.add(FIELD, why)).ok()?;
-    if let Some(path) = amount.path() {
-        parser.mention(
-            FIELD,
-            Part::Value(Source::Input(path.clone()), Style::Plain),
-            Placement::Body,
-        );
-    }
-    Some((declared.clone(), amount))
-}
-
-fn check_inputs(parser: &mut Parser, spec: &Spec) {
-    let Some(schema) = &spec.input_schema else { return };
-    for mention in &parser.mentions {
-        if let Part::Value(Source::Input(path), _) = &mention.part
-            && !schema::can_supply(schema, path.parts())
-        {
-            let message =
-                format!("inputSchema cannot supply input.{path}; add it to the properties");
-            parser.faults.add(&mention.field, message);
-        }
     }
 }
 
@@ -287,10 +240,4 @@ fn credential_lookalikes(input: &Value) -> Faults {
     }
     let in_text = |leaf: &Value| leaf.as_str().is_some_and(looks_like_credential);
     json::refuse_leaves(input, "", &in_text, MESSAGE).err().unwrap_or_default()
-}
-
-fn under(parent: &str, inner: Faults) -> Faults {
-    let mut faults = Faults::default();
-    faults.add_under(parent, inner);
-    faults
 }

@@ -57,6 +57,23 @@ pub enum Finding {
     Mismatch(String),
     /// The answer says nothing about the write.
     Unavailable(String),
+    /// The provider has the write, and has not finished with it.
+    InProgress(String),
+    /// The provider has the write, and it did less than was asked.
+    FellShort(String),
+    /// The provider's own record says that the write came to nothing.
+    Failed(String),
+    /// The credential may write but not read, so asking again is of no use.
+    Unreadable(String),
+}
+
+/// How one write is to be read back.
+pub struct ReadBackPlan {
+    pub delay: Duration,
+    /// Whether a write whose reply was lost can be found.
+    pub can_recover: bool,
+    /// What is needed of the write's reply.
+    pub response: Value,
 }
 
 pub struct ReadBackRule {

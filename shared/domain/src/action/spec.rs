@@ -11,6 +11,7 @@ use utoipa::ToSchema;
 use super::check::{self, Check};
 use super::read_back::Verify;
 use super::select;
+use crate::adapter::AdapterSpec;
 use crate::fault::Faults;
 use crate::fields::{Fields, Read};
 use crate::impact::ImpactDeclaration;
@@ -20,6 +21,7 @@ use crate::{json, schema};
 
 const DAY: u32 = 24 * 60 * 60;
 const MOST_HEADERS: usize = 100;
+const SUPPLIED_BY_ADAPTERS: [&str; 4] = ["urlTemplate", "headers", "bodyTemplate", "governed"];
 pub(super) const DECLARATIONS: [&str; 4] = ["impact", "verify", "failWhen", "successWhen"];
 
 #[derive(
@@ -65,8 +67,12 @@ pub struct Spec {
     /// How Writ reaches the provider. POST by default.
     #[schema(required = false)]
     pub method: Method,
-    /// The provider's URL, with placeholders such as `{{input.id}}`.
+    /// The provider's URL, with placeholders such as `{{input.id}}`. Required without `adapter`.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub url_template: String,
+    /// Builds the request, and supplies `method`, `inputSchema` and the declarations.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub adapter: Option<AdapterSpec>,
     /// Header values, with placeholders such as `{{secret:NAME}}`.
     #[schema(value_type = Option<std::collections::BTreeMap<String, String>>)]
     pub headers: Option<IndexMap<String, String>>,
@@ -123,7 +129,8 @@ impl Spec {
     }
 
     pub(super) fn has_declaration(&self) -> bool {
-        self.impact.is_some()
+        self.adapter.is_some()
+            || self.impact.is_some()
             || self.verify.is_some()
             || self.fail_when.is_some()
             || self.success_when.is_some()
@@ -134,9 +141,21 @@ impl Spec {
         let checks = |fields: &mut Fields, name| {
             fields.optional(name, check::list).filter(|checks| !checks.is_empty())
         };
+        let (has_adapter, has_method) = (fields.has("adapter"), fields.has("method"));
+        for name in SUPPLIED_BY_ADAPTERS.into_iter().chain(DECLARATIONS) {
+            if has_adapter && fields.has(name) {
+                fields.fault(name, "cannot be given beside adapter, which supplies it");
+            }
+        }
+        let url_template = if has_adapter {
+            fields.optional("urlTemplate", url)
+        } else {
+            fields.required("urlTemplate", url)
+        };
         let mut spec = Self {
             method: fields.optional("method", choice).unwrap_or(default_method),
-            url_template: fields.required("urlTemplate", url).unwrap_or_default(),
+            url_template: url_template.unwrap_or_default(),
+            adapter: fields.optional("adapter", AdapterSpec::from_value),
             headers: fields.optional("headers", headers).filter(|headers| !headers.is_empty()),
             body_template: fields.optional("bodyTemplate", body),
             input_schema: fields.optional("inputSchema", schema::read),
@@ -155,6 +174,7 @@ impl Spec {
             governed: false,
             always_governed: false,
         };
+        spec.take_from_adapter(has_method, fields);
         spec.read_governed(fields);
         if spec.read_only && spec.governed {
             fields.fault("readOnly", "cannot be set on a governed action; remove its declarations");
@@ -164,6 +184,24 @@ impl Spec {
                 .fault("readOnly", format!("is for a POST that only reads, not a {}", spec.method));
         }
         spec
+    }
+
+    /// What it supplies may be sent back unchanged, as in a definition that was read from Writ.
+    fn take_from_adapter(&mut self, has_method: bool, fields: &mut Fields) {
+        let Some(Ok((kind, adapter))) = self.adapter.as_ref().map(AdapterSpec::configured) else {
+            return;
+        };
+        if has_method && self.method != kind.method {
+            fields.fault("method", format!("is {} for this adapter; leave it out", kind.method));
+        }
+        let schema = adapter.input_schema();
+        if self.input_schema.as_ref().is_some_and(|given| !json::equal(given, &schema)) {
+            fields.fault(
+                "inputSchema",
+                "is the adapter's own; leave it out, and narrow the input with a policy",
+            );
+        }
+        (self.method, self.input_schema) = (kind.method, Some(schema));
     }
 
     fn read_governed(&mut self, fields: &mut Fields) {

@@ -39,7 +39,7 @@ pub enum EvidenceKind {
     Response,
     ReadBack,
     Note,
-    /// A person's resolution.
+    /// A person's resolution, or their order to replay.
     Manual,
 }
 

@@ -17,6 +17,7 @@ pub use self::request::{
 pub use self::state::{Grade, Outcome, RejectionReason, Stage, State, Status};
 use crate::access::Party;
 use crate::action::Verdict;
+use crate::connection::Account;
 use crate::digest::Digest;
 use crate::id::{ActionId, ApprovalId, InvocationId, VersionId};
 use crate::impact::Impact;
@@ -52,6 +53,12 @@ pub struct Invocation {
     pub read: bool,
     /// The rendered request, with its secret slots empty.
     pub request: Digest,
+    /// The connected account that it acts on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub account: Option<Account>,
+    /// The provider's state that its adapter built the request on, such as a file's blob.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub basis: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub impact: Vec<Impact>,
     #[serde(default, skip_serializing_if = "Decision::is_default")]
@@ -146,11 +153,21 @@ impl Invocation {
         self.conclude(State::Refused { reason, error }, now);
     }
 
-    /// Starts an attempt, and gives the time before which it must leave.
+    /// Whether it has been claimed before, so that sending it now would be a replay.
+    pub fn was_attempted(&self) -> bool {
+        !self.attempts.is_empty()
+    }
+
+    pub fn note_replay(&mut self, by: &str, now: Timestamp) {
+        let detail = "Sent again under the same idempotency key.".to_owned();
+        self.record(EvidenceKind::Manual, detail, Some(by), now);
+    }
+
+    /// Starts an attempt with further holds, and gives the time before which it must leave.
     pub fn claim(&mut self, holds: Vec<Hold>, now: Timestamp) -> Timestamp {
         let send_by = now + TIME_TO_SEND;
-        self.state = State::Sending { send_by };
-        self.holds = holds;
+        (self.state, self.completed_at, self.receipt) = (State::Sending { send_by }, None, None);
+        self.holds.extend(holds);
         self.attempts.push(Attempt { started_at: now, duration_ms: None, response_status: None });
         send_by
     }
@@ -166,6 +183,10 @@ impl Invocation {
         let (state, detail) = match verdict {
             Verdict::Succeeded => {
                 (State::Succeeded { confirmed: false }, "The provider accepted it.".to_owned())
+            }
+            // That a replay failed says nothing of the first try.
+            Verdict::Failed(error) if self.attempts.len() > 1 => {
+                (State::Unknown { error: error.clone() }, error)
             }
             Verdict::Unknown(error) if self.governed || !self.read => {
                 (State::Unknown { error: error.clone() }, error)

@@ -1,18 +1,19 @@
 //! The schedule on which a call is read back, and what each finding does to it.
 
-use std::time::Duration;
-
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{EvidenceKind, Invocation, State};
-use crate::action::Finding;
+use crate::action::{Finding, ReadBackPlan};
 
 /// Seconds from each try to the next. An acknowledged call stops after the first four.
 const GAPS: [i64; 10] = [5, 30, 120, 600, 3600, 3600, 3600, 3600, 3600, 3600];
 const GAPS_WHEN_ACKNOWLEDGED: usize = 4;
+/// A write that the provider is still working on, such as a refund, is then followed for a month.
+const SLOW_GAP: i64 = 6 * 3600;
+const MOST_TRIES: u8 = 130;
 /// The last try is due again after this, in case its worker dies.
 const LEASE: SignedDuration = SignedDuration::from_secs(60);
 
@@ -32,6 +33,9 @@ pub struct ReadBack {
     /// How many scheduled tries have begun.
     pub tries: u8,
     pub next: Option<Timestamp>,
+    /// Whether the provider has said that it is still working on the write.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_progress: bool,
     /// The values of the write's reply that the rule needs.
     #[serde(default, skip_serializing_if = "Value::is_null")]
     pub response: Value,
@@ -39,20 +43,20 @@ pub struct ReadBack {
 
 impl Invocation {
     /// Schedules the first read-back of a call that has just been settled.
-    pub fn plan_read_back(
-        &mut self,
-        delay: Duration,
-        can_recover: bool,
-        response: Value,
-        now: Timestamp,
-    ) {
+    pub fn plan_read_back(&mut self, plan: &ReadBackPlan, now: Timestamp) {
         if !self.awaits_confirmation() {
             return self.stop_reading_back();
         }
-        let next = (can_recover || self.was_acknowledged()).then(|| now + delay);
+        let next = (plan.can_recover || self.was_acknowledged()).then(|| now + plan.delay);
         let status =
             if next.is_some() { ReadBackStatus::Pending } else { ReadBackStatus::Unavailable };
-        self.read_back = Some(ReadBack { status, tries: 0, next, response });
+        self.read_back = Some(ReadBack {
+            status,
+            tries: 0,
+            next,
+            in_progress: false,
+            response: plan.response.clone(),
+        });
     }
 
     /// Moves the schedule on before a try is made, so that a doubled message finds nothing due.
@@ -80,23 +84,48 @@ impl Invocation {
                 .is_some_and(|attempt| attempt.response_status.is_some_and(answered))
     }
 
-    /// A match confirms the call. A miss proves nothing, and only ends the schedule if it is the last.
+    /// Whether a finding can still change the call. A provider may undo even what it has confirmed.
+    pub fn heeds(&self, finding: &Finding) -> bool {
+        self.awaits_confirmation()
+            || matches!((&self.state, finding), (State::Succeeded { .. }, Finding::Failed(_)))
+    }
+
+    /// What the provider's record shows settles the call. A miss proves nothing, and only ends the
+    /// schedule if it is the last.
     pub fn observe(&mut self, finding: &Finding, now: Timestamp) {
-        let (status, detail) = match finding {
-            Finding::Matched => (ReadBackStatus::Matched, "The read-back matched."),
-            Finding::Mismatch(why) => (ReadBackStatus::Mismatch, why.as_str()),
-            Finding::Unavailable(why) => (ReadBackStatus::Unavailable, why.as_str()),
+        use ReadBackStatus::{Matched, Mismatch, Unavailable};
+        let exists = matches!(self.state, State::Unknown { .. })
+            .then_some(State::Succeeded { confirmed: false });
+        let (status, detail, outcome, is_last) = match finding {
+            Finding::Matched => (
+                Matched,
+                "The read-back matched.",
+                Some(State::Succeeded { confirmed: true }),
+                true,
+            ),
+            Finding::Mismatch(why) => (Mismatch, why.as_str(), None, false),
+            Finding::Unavailable(why) => (Unavailable, why.as_str(), None, false),
+            Finding::InProgress(why) => (Mismatch, why.as_str(), exists, false),
+            Finding::FellShort(why) => (Mismatch, why.as_str(), exists, true),
+            Finding::Failed(why) => {
+                (Mismatch, why.as_str(), Some(State::Failed { error: why.clone() }), true)
+            }
+            Finding::Unreadable(why) => (Unavailable, why.as_str(), None, true),
         };
         self.record(EvidenceKind::ReadBack, detail.to_owned(), None, now);
+        if let Some(state) = outcome {
+            self.conclude(state, now);
+        }
+        if let (Finding::InProgress(_), Some(plan)) = (finding, &mut self.read_back) {
+            (plan.status, plan.in_progress) = (ReadBackStatus::Pending, true);
+            plan.next.get_or_insert(now + LEASE);
+        }
         let tries_remain =
             self.read_back.as_ref().is_some_and(|plan| self.gap_after(plan.tries).is_some());
         if let Some(plan) = &mut self.read_back
-            && (status == ReadBackStatus::Matched || plan.next.is_none() || !tries_remain)
+            && (is_last || plan.next.is_none() || !tries_remain)
         {
             (plan.status, plan.next) = (status, None);
-        }
-        if status == ReadBackStatus::Matched {
-            self.conclude(State::Succeeded { confirmed: true }, now);
         }
     }
 
@@ -110,11 +139,16 @@ impl Invocation {
 
     /// The wait that follows the given number of tries, if another is to come.
     fn gap_after(&self, tries: u8) -> Option<SignedDuration> {
-        let gaps = if matches!(self.state, State::Unknown { .. }) {
+        let in_progress = self.read_back.as_ref().is_some_and(|plan| plan.in_progress);
+        let gaps = if in_progress || matches!(self.state, State::Unknown { .. }) {
             &GAPS[..]
         } else {
             &GAPS[..GAPS_WHEN_ACKNOWLEDGED]
         };
-        gaps.get(usize::from(tries.saturating_sub(1))).copied().map(SignedDuration::from_secs)
+        let slow = (in_progress && tries < MOST_TRIES).then_some(SLOW_GAP);
+        gaps.get(usize::from(tries.saturating_sub(1)))
+            .copied()
+            .or(slow)
+            .map(SignedDuration::from_secs)
     }
 }

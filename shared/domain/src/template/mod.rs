@@ -14,8 +14,9 @@ pub(crate) use self::placeholder::{Part, Source, Style, looks_like_credential, n
 pub(crate) use self::render::{Render, Values};
 pub(crate) use self::url::UrlTemplate;
 use crate::action::Placement;
+use crate::connection::ACCOUNT_HOST;
 use crate::fault::Faults;
-use crate::request::Encoding;
+use crate::request::{Credential, Encoding};
 
 /// Text for one place in a request. Its literal parts are already encoded for that place.
 #[derive(Clone, Debug)]
@@ -87,6 +88,15 @@ impl Parser {
                 Part::Value(_, Style::Repeated) if !(whole_pair && parts.len() == 1) => {
                     let message = "`:repeat` is only for the whole value of a form or query pair";
                     self.faults.add(field, message);
+                }
+                Part::Credential(Credential::AccountHost) => {
+                    self.faults
+                        .add(field, format!("{ACCOUNT_HOST} can only be a URL's whole host"));
+                    continue;
+                }
+                Part::Credential(Credential::Connection(_)) if encoding != Encoding::Header => {
+                    self.faults.add(field, "a connection's token goes only in a header");
+                    continue;
                 }
                 Part::Value(_, Style::Joined(_)) | Part::Credential(_)
                     if encoding == Encoding::Host =>

@@ -5,11 +5,12 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::connection::integration_id;
 use crate::path::Path;
 use crate::request::Credential;
 
-const KNOWN: &str = "{{input.name}}, {{secret:NAME}}, {{invocation.id}} and, in a read-back, \
-                     {{response.name}}";
+const KNOWN: &str = "{{input.name}}, {{secret:NAME}}, {{connection:integration}}, \
+                     {{connection.host}}, {{invocation.id}} and, in a read-back, {{response.name}}";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Part {
@@ -94,6 +95,13 @@ fn placeholder(inner: &str) -> Result<Part, String> {
             return Err("a secret's name is letters, digits, `_`, `.` and `-`".to_owned());
         }
         return Ok(Part::Credential(Credential::Secret(name.into())));
+    }
+    if let Some(id) = inner.strip_prefix("connection:") {
+        let id = integration_id(id.into()).map_err(|faults| faults.to_string())?;
+        return Ok(Part::Credential(Credential::Connection(id.into())));
+    }
+    if inner == "connection.host" {
+        return Ok(Part::Credential(Credential::AccountHost));
     }
     if inner == "invocation.id" {
         return Ok(Part::Value(Source::InvocationId, Style::Plain));

@@ -4,8 +4,9 @@ use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_enco
 use serde_json::Value;
 use url::Url;
 
-use super::{Parser, Part, Render, Source, Style, Template};
-use crate::request::{Encoding, Slotted};
+use super::{Parser, Part, Render, Source, Style, Template, split};
+use crate::connection::Target;
+use crate::request::{Credential, Encoding, Slotted};
 use crate::sizes;
 
 const NEVER_IN_A_URL: &AsciiSet =
@@ -20,7 +21,7 @@ pub(crate) struct UrlTemplate {
 
 #[derive(Clone, Debug)]
 enum Origin {
-    Literal(Url),
+    Fixed(Target),
     Chosen(Template),
 }
 
@@ -55,7 +56,13 @@ impl UrlTemplate {
         if path.split('/').any(climbs) {
             parser.faults.add(field, "must not hold a `.` or `..` segment");
         }
-        let origin = Origin::parse(parser, field, &format!("{scheme}://{authority}"));
+        let origin = match split(authority).as_slice() {
+            [Ok(Part::Credential(Credential::AccountHost))] => {
+                let scheme = if scheme.eq_ignore_ascii_case("http") { "http" } else { "https" };
+                Some(Origin::Fixed(Target::AccountHost(scheme)))
+            }
+            _ => Origin::parse(parser, field, &format!("{scheme}://{authority}")),
+        };
         let path = if path.is_empty() { "/" } else { path };
         let path = parser.template(field, path, Encoding::Segment, false);
         let pairs = query.split('&').filter(|pair| !pair.is_empty());
@@ -64,9 +71,9 @@ impl UrlTemplate {
     }
 
     /// The scheme, host and port, unless a value chooses part of them.
-    pub fn origin(&self) -> Option<&Url> {
+    pub fn target(&self) -> Option<&Target> {
         match &self.origin {
-            Origin::Literal(url) => Some(url),
+            Origin::Fixed(target) => Some(target),
             Origin::Chosen(_) => None,
         }
     }
@@ -98,7 +105,9 @@ impl Origin {
                 "must not hold a user name or password; send a secret in a header".to_owned()
             }
             _ if sample.contains('\\') => "must not hold a backslash in its host".to_owned(),
-            Ok(url) if template.as_literal().is_some() => return Some(Self::Literal(url)),
+            Ok(url) if template.as_literal().is_some() => {
+                return Some(Self::Fixed(Target::Literal(url)));
+            }
             Ok(_) => return Some(Self::Chosen(template)),
             Err(error) => format!("must have a valid host: {error}"),
         };
@@ -108,7 +117,12 @@ impl Origin {
 
     fn render(&self, render: &mut Render) {
         match self {
-            Self::Literal(url) => render.push(url.as_str().trim_end_matches('/')),
+            Self::Fixed(Target::Literal(url)) => render.push(url.as_str().trim_end_matches('/')),
+            Self::Fixed(Target::AccountHost(scheme)) => {
+                render.push(&format!("{scheme}://"));
+                // It was checked against the integration's template, and may have a port.
+                render.out.push_slot(Credential::AccountHost, Encoding::Header);
+            }
             Self::Chosen(template) => {
                 render.template(template);
                 if render.faults.is_empty()

@@ -20,7 +20,7 @@ fn every_fault_is_named_at_once() {
         "extra": 1,
     });
     assert_eq!(
-        paths(Definition::parse(definition, &|used| Err(format!("no secret {}", used.name)))),
+        paths(Definition::parse(definition, &|used| Err(format!("no {used:?}")))),
         [
             "bodyTemplate.a.0.b",
             "extra",

@@ -26,7 +26,7 @@ fn json_body(schema: Value) -> Value {
 }
 
 fn call(imported: &Imported, input: Value) -> Filled {
-    send(&Program::compile(&imported.definition.spec).unwrap(), input).unwrap()
+    send(&Program::compile(&imported.definition.spec, &Default::default()).unwrap(), input).unwrap()
 }
 
 /// The lowered schema of a body field `p`, and the warnings as one text.
@@ -320,7 +320,10 @@ fn a_document_cannot_name_a_secret() {
         format!("application/json; a={curly}"): {"schema": {"properties": {curly: {"default": curly}}}},
     }}});
     let imported = one("post", &format!("/{curly}/{angled}"), operation);
-    assert_eq!(Program::compile(&imported.definition.spec).unwrap().secret_uses(), []);
+    assert_eq!(
+        Program::compile(&imported.definition.spec, &Default::default()).unwrap().secret_uses(),
+        []
+    );
 }
 
 #[test]

@@ -40,7 +40,7 @@ fn define(fields: Value) -> Definition {
 }
 
 fn program(fields: Value) -> Program {
-    Program::compile(&define(fields).spec).unwrap()
+    Program::compile(&define(fields).spec, &Default::default()).unwrap()
 }
 
 fn one_mutation() -> Value {

@@ -70,7 +70,9 @@ fn assert_only_data(placeholder: &str, value: &str, is_form: bool) {
             "headers": {"Content-Type": media, "X-Key": "{{secret:K}}", "X-V": if in_header { placeholder } else { "v" }},
             "bodyTemplate": {"v": format!("x{placeholder}"), "last": "1"},
         }));
-        let secret = |name: &str| Some(if name == "K" { SECRET } else { value }.into());
+        let secret = |slot: &writ_domain::request::Credential| {
+            Some(if slot.to_string() == "{{secret:K}}" { SECRET } else { value }.into())
+        };
         let prepared = program.prepare(json!({"v": value}), id()).ok();
         let Some(request) = prepared.and_then(|prepared| prepared.request.fill(&secret).ok())
         else {
@@ -164,7 +166,7 @@ proptest! {
         ] {
             let Ok(definition) = try_define(fields) else { continue };
             prop_assert_eq!(&definition.patched(json!({}), &|_| Ok(())).unwrap(), &definition);
-            let program = Program::compile(&definition.spec).unwrap();
+            let program = Program::compile(&definition.spec, &Default::default()).unwrap();
             let (input, reply) = (json!({"v": value}), answer(200, json!({"a": [value]})));
             program.judge(&reply, &input, id());
             prop_assert!(program.select(reply).output().is_some());

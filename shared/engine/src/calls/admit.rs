@@ -64,6 +64,8 @@ impl Engine {
             governed: version.spec.is_governed(),
             read: version.spec.is_read(),
             request: request.digest(),
+            account: None,
+            basis: None,
             impact,
             decision: Decision::default(),
             state: State::Admitted,

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use writ_domain::adapter::Fact;
 use writ_domain::event::EventType;
 use writ_domain::id::InvocationId;
 use writ_domain::invocation::{Invocation, Status};
@@ -13,6 +14,7 @@ use writ_domain::reply::Reply;
 
 use super::progress::Progress;
 use super::repeat::Repeats;
+use crate::connections::Held;
 use crate::ports::{Item, Key, Stamp};
 use crate::storage::layout::{self, Sharded};
 use crate::storage::record;
@@ -20,6 +22,7 @@ use crate::{Engine, Error, Result};
 
 pub(super) const INPUT: &str = "input";
 pub(super) const REPLY: &str = "reply";
+pub(super) const REVIEW: &str = "review";
 
 /// An invocation with its input and reply.
 #[derive(Clone, Debug)]
@@ -28,10 +31,14 @@ pub struct Call {
     pub input: Value,
     /// Whole for the caller that made the call, and as it was stored for everyone after.
     pub reply: Option<Reply>,
+    /// What its adapter read for the approver. It is kept only with a call that was parked.
+    pub review: Vec<Fact>,
     /// Whether this is an earlier call, given to a caller who repeated it.
     pub replayed: bool,
     pub(super) repeats: Repeats,
     pub(super) progress: Progress,
+    /// Its connection, between the examination that read it and the sending that uses it.
+    pub(super) connection: Option<Box<Held>>,
     /// `None` until its first commit.
     pub(super) stored: Option<InStore>,
 }
@@ -78,6 +85,8 @@ pub(super) struct CallItem<'a> {
     pub input: Part<'a, Value>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reply: Option<Part<'a, Reply>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub review: Option<Part<'a, Vec<Fact>>>,
     #[serde(default, skip_serializing_if = "repeats_are_empty")]
     pub repeats: Cow<'a, Repeats>,
     /// When the items that go with it expire, and it too once it is final.
@@ -112,6 +121,8 @@ impl Call {
             record,
             input,
             reply: None,
+            review: Vec::new(),
+            connection: None,
             replayed: false,
             repeats: Repeats::default(),
             progress: Progress::default(),
@@ -151,7 +162,7 @@ impl Engine {
     }
 
     pub(super) async fn complete(&self, environment: &str, found: Found) -> Result<Call> {
-        let CallItem { record, input, reply, repeats, keep_until } = found.item;
+        let CallItem { record, input, reply, review, repeats, keep_until } = found.item;
         let record = record.into_owned();
         let input = self.part(layout::blob(environment, record.id, INPUT), input).await?;
         let reply = match reply {
@@ -160,12 +171,18 @@ impl Engine {
             }
             None => None,
         };
+        let review = match review {
+            Some(review) => self.part(layout::blob(environment, record.id, REVIEW), review).await?,
+            None => Vec::new(),
+        };
         let stored = Some(InStore::of(&record, found.stamp, keep_until, reply.is_some()));
         Ok(Call {
             record,
             input,
             reply,
+            review,
             replayed: false,
+            connection: None,
             repeats: repeats.into_owned(),
             progress: Progress::default(),
             stored,

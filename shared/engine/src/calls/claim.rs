@@ -57,7 +57,12 @@ impl Engine {
             return Err(Error::unavailable("too little time was left to send the call"));
         }
         let environment = &revision.environment;
-        let wanted = match self.wanted_holds(revision, &call.record).await? {
+        // A replay already has its holds.
+        let wanted = match call.record.was_attempted() {
+            true => Ok(Vec::new()),
+            false => self.wanted_holds(revision, &call.record).await?,
+        };
+        let wanted = match wanted {
             Ok(wanted) => wanted,
             Err(refusal) => return self.refuse(revision, call, refusal, by).await.map(Err),
         };
@@ -97,6 +102,10 @@ impl Engine {
         refusal: Refusal,
         by: Deadline,
     ) -> Result<Ending> {
+        // A replay that is refused leaves its call as it was, since the first try may have happened.
+        if call.record.was_attempted() {
+            return Err(Error::Conflict(format!("The call cannot be replayed. {}", refusal.1)));
+        }
         call.record.refuse(refusal.0, refusal.1, self.now());
         self.end(revision, call, &[], by).await
     }

@@ -6,12 +6,15 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 use secrecy::SecretString;
 use url::Url;
-use writ_domain::action::SecretUse;
+use writ_domain::action::{Program, SecretUse};
+use writ_domain::connection::ConnectionUse;
 use writ_domain::redact::Redactor;
-use writ_domain::request::{Filled, Rendered};
+use writ_domain::request::{Credential, Filled, Rendered};
 
+use super::call::Call;
 use crate::config::revision::Revision;
 use crate::config::secrets::StoredSecret;
+use crate::engine::Deadline;
 use crate::ports::{Handle, Slot, VaultError};
 use crate::{Engine, Result};
 
@@ -30,18 +33,77 @@ pub struct RevealedSecrets(RwLock<HashMap<Slot, Arc<Revealed>>>);
 #[derive(Default)]
 pub(super) struct Credentials {
     values: Vec<(String, Arc<Revealed>)>,
+    token: Option<SecretString>,
+    account_host: Option<String>,
     pub redactors: Vec<Arc<Redactor>>,
 }
 
 impl Credentials {
     pub fn fill(&self, request: &Rendered) -> Result<Filled, String> {
-        request.fill(&|name| {
-            self.values.iter().find(|(own, _)| own == name).map(|(_, found)| found.value.clone())
+        request.fill(&|credential| match credential {
+            Credential::Secret(name) => self
+                .values
+                .iter()
+                .find(|(own, _)| **own == **name)
+                .map(|(_, found)| found.value.clone()),
+            Credential::Connection(_) => self.token.clone(),
+            Credential::AccountHost => self.account_host.as_deref().map(Into::into),
         })
     }
 }
 
 impl Engine {
+    /// A call's secrets, and the token of the account that it is bound to.
+    pub(super) async fn credentials_of(
+        &self,
+        revision: &Revision,
+        program: &Program,
+        call: &mut Call,
+        by: Deadline,
+    ) -> Result<Result<Credentials, String>> {
+        match program.connection_use() {
+            None => self.credentials(revision, program.secret_uses()).await,
+            Some(wanted) => Box::pin(self.with_account(revision, program, wanted, call, by)).await,
+        }
+    }
+
+    async fn with_account(
+        &self,
+        revision: &Revision,
+        program: &Program,
+        wanted: &ConnectionUse,
+        call: &mut Call,
+        by: Deadline,
+    ) -> Result<Result<Credentials, String>> {
+        let owner = super::examine::owner(&wanted.integration, &call.record);
+        let found = match call.connection.take() {
+            Some(held) => Some(Ok(*held)),
+            None => self.usable_connection(revision, &owner, wanted).await?,
+        };
+        let held = match found {
+            Some(Ok(held)) if Some(held.stored.connection.account()) == call.record.account => held,
+            Some(Err(why)) => return Ok(Err(why)),
+            _ => return Ok(Err(format!("{owner} has been disconnected or replaced"))),
+        };
+        let account_host = held.stored.connection.bounds.host.clone();
+        let mut uses = program.secret_uses().to_vec();
+        uses.extend(
+            wanted
+                .target
+                .origin(account_host.as_deref())
+                .iter()
+                .flat_map(|origin| wanted.secret_uses(origin)),
+        );
+        let mut credentials = match self.credentials(revision, &uses).await? {
+            Ok(credentials) => credentials,
+            Err(why) => return Ok(Err(why)),
+        };
+        Ok(self.access_token(revision, held, by).await?.map(|token| {
+            credentials.redactors.push(Arc::new(Redactor::new(&token)));
+            Credentials { token: Some(token), account_host, ..credentials }
+        }))
+    }
+
     /// The inner error says why a credential cannot be had, and will not mend itself.
     pub(super) async fn credentials(
         &self,

@@ -6,7 +6,7 @@ use writ_domain::invocation::{RejectionReason, Step};
 
 use super::admit::{Admitted, decide};
 use super::call::Call;
-use super::claim::Refusal;
+use super::claim::{Ending, Refusal};
 use super::save::Saved;
 use super::send::Exchange;
 use super::settle::Settlement;
@@ -60,9 +60,22 @@ impl Engine {
         if revision.head.halt.is_some() {
             return Ok(());
         }
-        match self.check_again(revision, call.clone()).await? {
-            Ok(admitted) => self.carry_out(revision, admitted, by).await.map(drop),
-            Err(refusal) => self.refuse(revision, call, refusal, by).await.map(drop),
+        self.check_and_carry_out(revision, call, by).await.map(drop)
+    }
+
+    pub(super) async fn check_and_carry_out(
+        &self,
+        revision: &Revision,
+        call: Call,
+        by: Deadline,
+    ) -> Result<Ending> {
+        let mut admitted = match self.check_again(revision, call.clone()).await? {
+            Ok(admitted) => admitted,
+            Err(refusal) => return self.refuse(revision, call, refusal, by).await,
+        };
+        match self.examine_again(revision, &mut admitted, by).await? {
+            Some(hindrance) => self.hinder(revision, admitted.call, hindrance, by).await,
+            None => self.carry_out(revision, admitted, by).await,
         }
     }
 
@@ -81,7 +94,11 @@ impl Engine {
             return refuse(RejectionReason::ActionDisabled, &why);
         }
         let version = revision.compiled(&action.current()).await?;
-        let request = match version.program.prepare(call.input.clone(), record.id) {
+        let request = match version.program.prepare_on(
+            call.input.clone(),
+            record.id,
+            record.basis.as_deref(),
+        ) {
             Ok(Prepared { request, impact, .. })
                 if action.version_id == record.action.version_id
                     && request.digest() == record.request

@@ -84,6 +84,9 @@ impl Engine {
         let action = unarchived(action, &invoke.action)?;
         let mut admitted = self.admit(caller, &action, input, links).await?;
         admitted.call.repeats = repeats;
+        if let Some(hindrance) = self.examine(revision, &mut admitted, by).await? {
+            return self.hinder(revision, admitted.call, hindrance, by).await;
+        }
         admitted.call.progress = invoke.progress;
         admitted.call.progress.reach(Stage::Checked);
         Box::pin(self.check_links(caller, &admitted.call)).await?;

@@ -1,8 +1,9 @@
 //! The one path of every call.
 //!
 //! ```text
-//! invoke:    admit → deny | park | carry out
+//! invoke:    admit → deny | examine → park | carry out
 //! dispatch:  check everything again → carry out
+//! replay:    the same, for an unknown call
 //! carry out: credentials → claim → send → settle → read back
 //! ```
 
@@ -11,6 +12,7 @@ mod call;
 mod claim;
 pub(crate) mod credentials;
 mod dispatch;
+mod examine;
 mod expiry;
 mod holds;
 mod invoke;
@@ -20,6 +22,7 @@ mod progress;
 mod public;
 mod read_back;
 mod repeat;
+mod replay;
 mod resolve;
 mod save;
 mod send;

@@ -5,15 +5,18 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 use writ_domain::access::Scope;
+use writ_domain::adapter::{Fact, Hindrance};
+use writ_domain::connection::{ACCOUNT_HOST, Account};
 use writ_domain::fields::{Fields, Read};
 use writ_domain::id::{PreviewId, VersionId};
 use writ_domain::impact::Impact;
 use writ_domain::invocation::{Invocation, Links, PreviewRequest, check_input_size};
 use writ_domain::json;
-use writ_domain::policy::Decision;
+use writ_domain::policy::{Decision, Effect};
 use writ_domain::request::ShownRequest;
 
 use super::call::Call;
+use super::examine;
 use super::holds::Allowance;
 use crate::auth::Caller;
 use crate::config::revision::Revision;
@@ -34,6 +37,10 @@ pub struct Preview {
     /// With its secret slots empty.
     pub request: ShownRequest,
     pub impact: Vec<Impact>,
+    /// The connected account that it would act on.
+    pub account: Option<Account>,
+    /// What its adapter read at the provider.
+    pub review: Vec<Fact>,
     /// The limits that apply, as they stood when the preview was made.
     pub allowances: Vec<Allowance>,
     pub decision: Decision,
@@ -47,6 +54,7 @@ pub struct Preview {
 struct StoredPreview {
     record: Invocation,
     input: Value,
+    review: Vec<Fact>,
     allowances: Vec<Allowance>,
     expires_at: Timestamp,
 }
@@ -92,6 +100,10 @@ impl Engine {
             || !json::equal(&shown.input, &call.input)
         {
             "is of another input or end user"
+        } else if now.decision.effect != Effect::AutoDeny
+            && examine::difference(then, now).is_some()
+        {
+            "is of another account, or of something that has since changed at the provider"
         } else {
             return Ok(());
         };
@@ -108,11 +120,19 @@ impl Engine {
     ) -> Result<Preview> {
         let revision = &caller.revision;
         let action = revision.unarchived_action(action).await?;
-        let Call { record, input, .. } = self.admit(caller, &action, input, links).await?.call;
+        let mut admitted = self.admit(caller, &action, input, links).await?;
+        if let Some(hindrance) = self.examine(revision, &mut admitted, caller.deadline).await? {
+            let message = format!("The call could not be made: {hindrance}.");
+            return Err(match hindrance {
+                Hindrance::Unreachable(_) => Error::ProviderUnavailable(message),
+                _ => Error::Conflict(message),
+            });
+        }
+        let Call { record, input, review, .. } = admitted.call;
         let allowances = self.allowances(revision, &record).await?;
         let expires_at = self.now() + SignedDuration::from_secs(ttl_seconds.into());
         let key = layout::preview(&revision.environment, PreviewId(record.id.0));
-        let stored = StoredPreview { record, input, allowances, expires_at };
+        let stored = StoredPreview { record, input, review, allowances, expires_at };
         let put = Put {
             expires_at: Some(expires_at + KEPT_FOR),
             ..record::put(key, &stored, Condition::Absent)
@@ -132,7 +152,7 @@ impl Engine {
     }
 
     async fn show_preview(&self, revision: &Revision, stored: StoredPreview) -> Result<Preview> {
-        let StoredPreview { record, input, allowances, expires_at } = stored;
+        let StoredPreview { record, input, review, allowances, expires_at } = stored;
         Ok(Preview {
             id: PreviewId(record.id.0),
             request: revision.shown_request(&record, &input).await?,
@@ -140,6 +160,8 @@ impl Engine {
             action_version_id: record.action.version_id,
             input,
             impact: record.impact,
+            account: record.account,
+            review,
             allowances,
             decision: record.decision,
             run_id: record.links.run_id,
@@ -151,12 +173,12 @@ impl Engine {
 impl Revision {
     /// The request of a recorded call. Only its digest is stored, so it is built again.
     pub async fn shown_request(&self, record: &Invocation, input: &Value) -> Result<ShownRequest> {
-        Ok(self
-            .compiled(&record.action)
-            .await?
-            .program
-            .prepare(input.clone(), record.id)?
-            .request
-            .shown())
+        let program = &self.compiled(&record.action).await?.program;
+        let mut shown =
+            program.prepare_on(input.clone(), record.id, record.basis.as_deref())?.request.shown();
+        if let Some(host) = record.account.as_ref().and_then(|account| account.host.as_deref()) {
+            shown.url = shown.url.replacen(ACCOUNT_HOST, host, 1);
+        }
+        Ok(shown)
     }
 }

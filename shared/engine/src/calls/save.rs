@@ -9,7 +9,7 @@ use writ_domain::event::{Event, EventType};
 use writ_domain::invocation::{Invocation, Status, Step};
 use writ_domain::json;
 
-use super::call::{Call, CallItem, INPUT, InStore, Part, REPLY};
+use super::call::{Call, CallItem, INPUT, InStore, Part, REPLY, REVIEW};
 use super::holds;
 use super::repeat::Swaps;
 use crate::config::revision::Revision;
@@ -146,6 +146,9 @@ impl Engine {
             .reply
             .as_ref()
             .map(|reply| place(reply.for_storage(), || new_reply.then(|| blob(REPLY)), &mut blobs));
+        let review = (!call.review.is_empty() && record.approval_id().is_some()).then(|| {
+            place(Cow::Borrowed(&call.review), || renew.then(|| blob(REVIEW)), &mut blobs)
+        });
         let mut others: Vec<_> =
             blobs.into_iter().map(|put| Write::Put(Put { expires_at, ..put })).collect();
         if renew {
@@ -165,6 +168,7 @@ impl Engine {
             record: Cow::Borrowed(record),
             input,
             reply,
+            review,
             repeats: Cow::Borrowed(&call.repeats),
             keep_until,
         };

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use writ_domain::invocation::RejectionReason;
+use writ_domain::adapter::Hindrance;
 use writ_domain::redact::redact;
 use writ_domain::reply::Reply;
 use writ_domain::request::Filled;
@@ -33,19 +33,14 @@ impl Engine {
         admitted: Admitted,
         by: Deadline,
     ) -> Result<Ending> {
-        let Admitted { call, version, request } = admitted;
-        let credentials = self.credentials(revision, version.program.secret_uses()).await?;
-        let (filled, credentials) =
-            match credentials.and_then(|found| Ok((found.fill(&request)?, found))) {
-                Ok(ready) => ready,
-                Err(why) => {
-                    let refusal = (
-                        RejectionReason::CredentialUnavailable,
-                        format!("The call was not sent: {why}."),
-                    );
-                    return self.refuse(revision, call, refusal, by).await;
-                }
-            };
+        let Admitted { mut call, version, request } = admitted;
+        let credentials = self.credentials_of(revision, &version.program, &mut call, by).await?;
+        let (filled, credentials) = match credentials
+            .and_then(|found| Ok((found.fill(&request)?, found)))
+        {
+            Ok(ready) => ready,
+            Err(why) => return self.hinder(revision, call, Hindrance::Credential(why), by).await,
+        };
         drop(request);
         let (claim, call) = match self.claim(revision, call, by).await? {
             Ok(claimed) => claimed,

@@ -1,10 +1,7 @@
 //! Recording what came of sending.
 
-use std::time::Duration;
-
 use jiff::Timestamp;
-use serde_json::Value;
-use writ_domain::action::Verdict;
+use writ_domain::action::{ReadBackPlan, Verdict};
 use writ_domain::reply::Reply;
 
 use super::call::Call;
@@ -19,13 +16,7 @@ use crate::{Engine, Result};
 pub(super) struct Settlement {
     verdict: Verdict,
     reply: Option<Reply>,
-    read_back: Option<Plan>,
-}
-
-struct Plan {
-    delay: Duration,
-    can_recover: bool,
-    response: Value,
+    read_back: Option<ReadBackPlan>,
 }
 
 impl Settlement {
@@ -42,11 +33,7 @@ impl Settlement {
                 (program.judge(&reply, &call.input, call.record.id), Some(reply))
             }
         };
-        let read_back = program.read_back().map(|rule| Plan {
-            delay: rule.delay(),
-            can_recover: rule.can_recover(),
-            response: reply.as_ref().map(|reply| rule.extract(reply)).unwrap_or_default(),
-        });
+        let read_back = program.plan_read_back(reply.as_ref());
         Self { verdict, reply: reply.map(|reply| program.select(reply)), read_back }
     }
 
@@ -58,7 +45,7 @@ impl Settlement {
         );
         call.set_reply(self.reply.clone());
         if let Some(plan) = &self.read_back {
-            call.record.plan_read_back(plan.delay, plan.can_recover, plan.response.clone(), now);
+            call.record.plan_read_back(plan, now);
         }
     }
 }

@@ -1,52 +1,19 @@
 //! Declaring, changing, archiving and restoring actions.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use serde_json::Value;
 use writ_domain::access::Scope;
-use writ_domain::action::{Definition, SecretUse, governed_changes};
+use writ_domain::action::{Definition, Uses, governed_changes};
 use writ_domain::digest::Digest;
 use writ_domain::id::ActionId;
 use writ_domain::{json, sizes};
 
 use super::catalog::{Action, Taken, Version};
 use super::change::Change;
-use super::secrets::{StoredSecret, pin_first_uses};
+use super::secrets::pin_first_uses;
 use crate::auth::Caller;
 use crate::{Engine, Error, Result};
-
-/// Judges a definition's uses of secrets while it is being read, so that those faults are named with the rest.
-pub(crate) struct Vetter<'a> {
-    engine: &'a Engine,
-    secrets: Arc<Vec<StoredSecret>>,
-    may_read_secrets: bool,
-}
-
-impl Vetter<'_> {
-    pub fn vet(&self, wanted: &SecretUse) -> Result<(), String> {
-        // Such a caller is refused afterwards, having learnt nothing about which secrets exist.
-        if !self.may_read_secrets {
-            return Ok(());
-        }
-        let name = &wanted.name;
-        let stored = self.secrets.iter().find(|stored| stored.secret.name == *name);
-        let stored = stored.ok_or_else(|| {
-            format!("the secret {name} does not exist; store it with PUT /secrets/{name}")
-        })?;
-        stored.secret.admits(wanted)?;
-        self.engine.check_transport(&wanted.origin)
-    }
-
-    /// Vets one of several definitions, and judges the later ones as if it had been saved.
-    pub fn vet_in_turn(&mut self, uses: &[SecretUse]) -> Result<(), String> {
-        uses.iter().try_for_each(|wanted| self.vet(wanted))?;
-        for stored in Arc::make_mut(&mut self.secrets) {
-            stored.secret.pin(uses);
-        }
-        Ok(())
-    }
-}
 
 impl Engine {
     pub async fn create_action(&self, caller: &Caller, body: Value) -> Result<Action> {
@@ -129,11 +96,6 @@ impl Engine {
         .await
     }
 
-    pub(crate) async fn vetter(&self, caller: &Caller, change: &Change) -> Result<Vetter<'_>> {
-        let may_read_secrets = caller.key().holds(Scope::SECRETS_READ);
-        Ok(Vetter { engine: self, secrets: change.revision.all().await?, may_read_secrets })
-    }
-
     /// Adds a new action, or the next state of `before`, to a change.
     pub(crate) async fn save_action(
         &self,
@@ -207,12 +169,14 @@ async fn adopt_secrets(
     change: &Change,
     definition: &Definition,
 ) -> Result<Vec<String>> {
-    let uses = definition.spec.secret_uses();
-    let names: BTreeSet<_> = uses.iter().map(|found| found.name.clone()).collect();
-    if !names.is_empty() {
+    let Uses { secrets, connection } = definition.spec.uses(&change.revision.origins);
+    let at_account_host = connection.iter().flat_map(|used| &used.secrets).map(|(name, _)| name);
+    let names: BTreeSet<_> =
+        secrets.iter().map(|found| &found.name).chain(at_account_host).cloned().collect();
+    if !names.is_empty() || connection.is_some() {
         caller.require(Scope::SECRETS_READ)?;
     }
-    pin_first_uses(change, &uses).await?;
+    pin_first_uses(change, &secrets).await?;
     Ok(names.into_iter().collect())
 }
 

@@ -156,7 +156,7 @@ impl Revision {
                         .clone()
                 }
             };
-            let program = Program::compile(&spec).map_err(|faults| {
+            let program = Program::compile(&spec, &self.origins).map_err(|faults| {
                 Error::unavailable(format!("{} does not compile: {faults}", wanted.version_id))
             })?;
             Ok(Compiled { spec, program })

@@ -69,7 +69,7 @@ impl Engine {
         for (imported, _) in
             actions.iter().zip(&obstacles).filter(|(_, obstacle)| obstacle.is_none())
         {
-            let uses = imported.definition.spec.secret_uses();
+            let uses = imported.definition.spec.uses(&change.revision.origins).secrets;
             if !uses.is_empty() {
                 caller.require(Scope::SECRETS_READ)?;
             }
@@ -127,7 +127,8 @@ impl Engine {
         for index in batch {
             let definition = &actions[*index].definition;
             if change.get::<Taken>(&definition.name).await?.is_none() {
-                let vetted = vetter.vet_in_turn(&definition.spec.secret_uses());
+                let vetted =
+                    vetter.vet_in_turn(&definition.spec.uses(&change.revision.origins).secrets);
                 vetted.map_err(|message| Error::invalid("auth.secretName", message))?;
                 self.save_action(caller, change, None, definition.clone()).await?;
                 saved.push(*index);

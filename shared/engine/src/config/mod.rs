@@ -16,3 +16,4 @@ pub mod registry;
 pub mod revision;
 mod routes;
 pub mod secrets;
+mod vetter;

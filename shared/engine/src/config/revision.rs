@@ -13,6 +13,7 @@ use parking_lot::RwLock;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
+use writ_domain::adapter::Origins;
 use writ_domain::digest::Digest;
 
 use crate::ports::{Key, Range, Stamp, Store};
@@ -53,6 +54,8 @@ pub struct Revision {
     pub head: Head,
     /// `None` until the environment's first change.
     pub(crate) stamp: Option<Stamp>,
+    /// The deployment's, and the same in every revision.
+    pub(crate) origins: Origins,
     store: Arc<dyn Store>,
     cache: RwLock<HashMap<TypeId, HashMap<String, Cached>>>,
 }
@@ -77,6 +80,7 @@ impl Engine {
             environment: environment.to_owned(),
             head,
             stamp,
+            origins: self.settings.provider_urls.clone(),
             store,
             cache: RwLock::default(),
         });

@@ -152,5 +152,5 @@ pub(super) async fn pin_first_uses(change: &Change, uses: &[SecretUse]) -> Resul
 async fn present_uses(revision: &Revision) -> Result<Vec<SecretUse>> {
     let actions = revision.all::<Action>().await?;
     let live = actions.iter().filter(|action| !action.archived);
-    Ok(live.flat_map(|action| action.definition.spec.secret_uses()).collect())
+    Ok(live.flat_map(|action| action.definition.spec.uses(&revision.origins).secrets).collect())
 }

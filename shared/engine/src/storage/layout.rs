@@ -77,6 +77,19 @@ pub fn preview(environment: &str, id: PreviewId) -> Key {
     Key::new(format!("prv#{environment}#{id}"), ONLY)
 }
 
+pub fn connections(environment: &str) -> String {
+    format!("conn#{environment}")
+}
+
+pub fn connection(environment: &str, id: &str) -> Key {
+    Key::new(connections(environment), id)
+}
+
+/// An OAuth flow that has been started, by the digest of its state.
+pub fn connection_link(environment: &str, state: &Digest) -> Key {
+    Key::new(format!("conn#{environment}#link"), state.as_str())
+}
+
 /// A list that every call may write to, and so is spread over the store's shards.
 pub struct Sharded(String);
 

@@ -1,0 +1,93 @@
+use axum::http::StatusCode;
+use axum::http::header::{CACHE_CONTROL, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS};
+use axum::response::IntoResponse;
+use writ_domain::connection::{ConnectionFilter, NewConnection, Whose};
+use writ_engine::Error;
+use writ_engine::connections::{Callback, ConnectionSummary, Link};
+
+use super::prelude::*;
+use crate::http::extract::SecretEdit;
+use crate::http::success::{Deleted, deleted, page};
+
+pub fn api() -> Router {
+    Router::new()
+        .routes(routes!(connect, list_connections))
+        .routes(routes!(create_link))
+        .routes(routes!(get_connection, disconnect))
+}
+
+/// It reads the client secret and calls the provider, so it is served with the calls.
+pub fn site() -> Router {
+    Router::new().routes(routes!(finish_link))
+}
+
+/// Connects an account by its token, in place of any that the same owner had. Takes `secrets:write`.
+#[utoipa::path(post, path = "/connections", request_body = NewConnection, responses((status = CREATED, body = Success<ConnectionSummary>)))]
+async fn connect(
+    State(engine): State<Engine>,
+    SecretEdit(caller, body): SecretEdit,
+) -> Result<Response> {
+    Ok(created(engine.connect(&caller, body).await?))
+}
+
+/// Makes a link at which a person connects their account by OAuth. Takes `secrets:write`.
+#[utoipa::path(post, path = "/connections/links", request_body = Whose, responses((status = CREATED, body = Success<Link>)))]
+async fn create_link(State(engine): State<Engine>, Edit(caller, body): Edit) -> Result<Response> {
+    Ok(created(engine.connection_link(&caller, body).await?))
+}
+
+/// Lists the connections, never their tokens. Takes `secrets:read`.
+#[utoipa::path(get, path = "/connections", params(ConnectionFilter), responses((status = OK, body = Success<Vec<ConnectionSummary>>)))]
+async fn list_connections(
+    State(engine): State<Engine>,
+    Auth(caller): Auth,
+    query: Query,
+) -> Result<Response> {
+    Ok(page(&engine.connections(&caller, query.read(ConnectionFilter::read)?).await?, |found| {
+        found
+    }))
+}
+
+/// One connection, never its tokens. Takes `secrets:read`.
+#[utoipa::path(get, path = "/connections/{id}", responses((status = OK, body = Success<ConnectionSummary>)))]
+async fn get_connection(
+    State(engine): State<Engine>,
+    Auth(caller): Auth,
+    Segment(id): Segment,
+) -> Result<Response> {
+    Ok(ok(engine.connection(&caller, &id).await?))
+}
+
+/// Forgets a connection's tokens. No later call can use them. Takes `secrets:write`.
+#[utoipa::path(delete, path = "/connections/{id}", responses((status = OK, body = Success<Deleted>)))]
+async fn disconnect(
+    State(engine): State<Engine>,
+    Segment(id): Segment,
+    Edit(caller, _): Edit,
+) -> Result<Response> {
+    Ok(deleted(engine.disconnect(&caller, &id).await?))
+}
+
+/// Where a provider sends the person back. It takes no key, and answers them in plain text.
+#[utoipa::path(get, path = "/oauth/callback", params(Callback), responses((status = OK, body = String), (status = BAD_REQUEST, body = String)))]
+async fn finish_link(State(engine): State<Engine>, query: Query) -> Result<Response> {
+    let callback = Callback {
+        state: query.text("state"),
+        code: query.text("code"),
+        error: query.text("error"),
+    };
+    let (status, text) = match engine.finish_link(callback).await {
+        Ok(made) => (
+            StatusCode::OK,
+            format!("Your {} account is connected. You can close this page.", made.integration),
+        ),
+        Err(Error::Invalid(why)) => (StatusCode::BAD_REQUEST, why.to_string()),
+        Err(error) => return Err(error.into()),
+    };
+    let headers = [
+        (CACHE_CONTROL, "no-store"),
+        (REFERRER_POLICY, "no-referrer"),
+        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    ];
+    Ok((status, headers, text).into_response())
+}

@@ -1,0 +1,54 @@
+use writ_domain::connection::Integration;
+use writ_engine::connections::IntegrationSummary;
+
+use super::prelude::*;
+use crate::http::extract::SecretEdit;
+use crate::http::success::{Deleted, deleted};
+
+pub fn api() -> Router {
+    Router::new().routes(routes!(list_integrations)).routes(routes!(
+        put_integration,
+        get_integration,
+        delete_integration
+    ))
+}
+
+/// Declares or replaces an integration. `oauth.clientSecret` is write-only, and kept if it is left out. Takes `secrets:write`.
+#[utoipa::path(put, path = "/integrations/{id}", request_body = Integration, responses((status = OK, body = Success<IntegrationSummary>)))]
+async fn put_integration(
+    State(engine): State<Engine>,
+    Segment(id): Segment,
+    SecretEdit(caller, body): SecretEdit,
+) -> Result<Response> {
+    Ok(ok(engine.put_integration(&caller, &id, body).await?))
+}
+
+/// Lists the integrations, built in and declared. Takes `secrets:read`.
+#[utoipa::path(get, path = "/integrations", params(Cursor), responses((status = OK, body = Success<Vec<IntegrationSummary>>)))]
+async fn list_integrations(
+    State(engine): State<Engine>,
+    Auth(caller): Auth,
+    query: Query,
+) -> Result<Response> {
+    Ok(query.read(Cursor::read)?.list(engine.integrations(&caller).await?))
+}
+
+/// One integration. Takes `secrets:read`.
+#[utoipa::path(get, path = "/integrations/{id}", responses((status = OK, body = Success<IntegrationSummary>)))]
+async fn get_integration(
+    State(engine): State<Engine>,
+    Auth(caller): Auth,
+    Segment(id): Segment,
+) -> Result<Response> {
+    Ok(ok(engine.integration(&caller, &id).await?))
+}
+
+/// Deletes an integration, or puts a built-in one back as it was shipped. Takes `secrets:write`.
+#[utoipa::path(delete, path = "/integrations/{id}", responses((status = OK, body = Success<Deleted>)))]
+async fn delete_integration(
+    State(engine): State<Engine>,
+    Segment(id): Segment,
+    Edit(caller, _): Edit,
+) -> Result<Response> {
+    Ok(deleted(engine.delete_integration(&caller, &id).await?))
+}

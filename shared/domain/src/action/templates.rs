@@ -1,0 +1,148 @@
+//! The way of an action that has no adapter: templates for its request, and checks on its reply.
+
+use http::header::CONTENT_TYPE;
+use serde_json::Value;
+
+use super::check::Test;
+use super::destination::{self, Placement, Uses};
+use super::{Method, ReadBackRule, Spec, Verdict, Vet};
+use crate::fault::Faults;
+use crate::id::InvocationId;
+use crate::impact::{Amount, Impact, ImpactDeclaration};
+use crate::reply::Reply;
+use crate::request::Rendered;
+use crate::schema;
+use crate::template::{
+    BodyTemplate, HeaderTemplates, Parser, Part, Render, Source, Style, UrlTemplate, Values,
+};
+
+pub(super) struct Templates {
+    method: Method,
+    pub url: UrlTemplate,
+    headers: HeaderTemplates,
+    body: Option<BodyTemplate>,
+    impact: Option<(ImpactDeclaration, Amount)>,
+    fail_when: Vec<Test>,
+    success_when: Vec<Test>,
+    pub read_back: Option<ReadBackRule>,
+}
+
+impl Templates {
+    pub fn parse(parser: &mut Parser, spec: &Spec, vet: Vet) -> Option<(Self, Uses)> {
+        // An empty template stands for one whose fault has been reported already.
+        let url = Some(&spec.url_template).filter(|text| !text.is_empty());
+        let url = url.and_then(|text| UrlTemplate::parse(parser, "urlTemplate", text));
+        let headers = spec
+            .headers
+            .as_ref()
+            .map(|given| HeaderTemplates::parse(parser, given))
+            .unwrap_or_default();
+        let is_form = headers
+            .content_type()
+            .is_some_and(|media| media.essence_str() == mime::APPLICATION_WWW_FORM_URLENCODED);
+        let body = BodyTemplate::parse(parser, spec.method, spec.body_template.as_ref(), is_form);
+        for mention in &parser.mentions {
+            if let Part::Value(source @ Source::Response(_), _) = &mention.part {
+                let message =
+                    format!("{{{{{source}}}}} is the write's response, which only verify can use");
+                parser.faults.add(&mention.field, message);
+            }
+        }
+        let impact = spec.impact.as_ref().and_then(|declared| parse_impact(parser, declared));
+        let fail_when =
+            Test::parse_all(parser, "failWhen", spec.fail_when.as_deref().unwrap_or_default());
+        let success_when = Test::parse_all(
+            parser,
+            "successWhen",
+            spec.success_when.as_deref().unwrap_or_default(),
+        );
+        let read_back =
+            spec.verify.as_ref().and_then(|verify| ReadBackRule::parse(parser, verify, &headers));
+        check_inputs(parser, spec);
+        let url = url?;
+        let uses = destination::check(parser, spec, &url, read_back.as_ref(), vet);
+        let method = spec.method;
+        Some((
+            Self { method, url, headers, body, impact, fail_when, success_when, read_back },
+            uses,
+        ))
+    }
+
+    pub fn render(
+        &self,
+        input: &Value,
+        id: InvocationId,
+    ) -> Result<(Rendered, Vec<Impact>), Faults> {
+        let mut render = Render::new(Values { input, response: &Value::Null, id });
+        let url = self.url.render(&mut render);
+        let mut headers = self.headers.render(&mut render);
+        let body = self.body.as_ref().and_then(|body| body.render(&mut render));
+        if body.is_some() && !headers.iter().any(|(name, _)| name == CONTENT_TYPE) {
+            headers.push((CONTENT_TYPE, "application/json".to_owned().into()));
+        }
+        let mut faults = render.faults;
+        let impact = self.measure(input, &mut faults);
+        faults.or((Rendered { method: self.method, url, headers, body }, impact))
+    }
+
+    pub fn measure(&self, input: &Value, faults: &mut Faults) -> Vec<Impact> {
+        let measure = |(declared, amount): &(ImpactDeclaration, Amount)| Impact {
+            dimension: declared.dimension.clone(),
+            unit: declared.unit.clone(),
+            amount: amount.evaluate(input).map_err(|found| faults.merge(found)).ok().flatten(),
+            bound: declared.bound,
+        };
+        self.impact.iter().map(measure).collect()
+    }
+
+    /// What a 2xx reply says of the call.
+    pub fn judge(&self, reply: &Reply, input: &Value, id: InvocationId) -> Verdict {
+        if self.fail_when.is_empty() && self.success_when.is_empty() {
+            return Verdict::Succeeded;
+        }
+        let body = reply.json();
+        let values = Values { input, response: body.as_ref().unwrap_or(&Value::Null), id };
+        let run = |test: &Test| test.run(reply, body.as_ref(), values);
+        if let Some(test) = self.fail_when.iter().find(|test| run(test).is_ok()) {
+            return Verdict::Failed(format!(
+                "the provider's reply reports a failure (failWhen): {test}"
+            ));
+        }
+        match self.success_when.iter().try_for_each(run) {
+            Ok(()) => Verdict::Succeeded,
+            Err(why) => Verdict::Unknown(format!(
+                "the provider's reply shows no success (successWhen): {why}"
+            )),
+        }
+    }
+}
+
+fn parse_impact(
+    parser: &mut Parser,
+    declared: &ImpactDeclaration,
+) -> Option<(ImpactDeclaration, Amount)> {
+    const FIELD: &str = "impact.amount";
+    let amount =
+        Amount::parse(&declared.amount).map_err(|why| parser.faults.add(FIELD, why)).ok()?;
+    if let Some(path) = amount.path() {
+        parser.mention(
+            FIELD,
+            Part::Value(Source::Input(path.clone()), Style::Plain),
+            Placement::Body,
+        );
+    }
+    Some((declared.clone(), amount))
+}
+
+fn check_inputs(parser: &mut Parser, spec: &Spec) {
+    let Some(schema) = &spec.input_schema else { return };
+    for mention in &parser.mentions {
+        if let Part::Value(Source::Input(path), _) = &mention.part
+            && !schema::can_supply(schema, path.parts())
+        {
+            let message =
+                format!("inputSchema cannot supply input.{path}; add it to the properties");
+            parser.faults.add(&mention.field, message);
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! What an adapter found out, for the person who approves the call.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use similar::TextDiff;
+use utoipa::ToSchema;
+
+use crate::json;
+
+/// As JSON. A preview keeps it in one stored item with an input of the largest size.
+const LONGEST_DIFF: usize = 96 * 1024;
+/// Past this the diff is still right, but may not be the shortest.
+const TIME_TO_DIFF: Duration = Duration::from_millis(200);
+
+pub struct Inspection {
+    pub facts: Vec<Fact>,
+    /// The state that the write builds on, such as a file's blob. An approval holds only while it lasts.
+    pub basis: Option<String>,
+}
+
+/// Its text comes from an agent or a provider, and is never markup.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Fact {
+    pub label: String,
+    #[serde(flatten)]
+    pub detail: Detail,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Detail {
+    Text {
+        text: String,
+    },
+    /// In minor units.
+    Money {
+        amount: u64,
+        currency: String,
+    },
+    Addresses {
+        addresses: Vec<String>,
+    },
+    /// A unified diff. The call's input always has the whole new text.
+    Diff {
+        diff: String,
+        truncated: bool,
+    },
+}
+
+impl Fact {
+    pub(super) fn text(label: &str, text: &str) -> Self {
+        Self::new(label, Detail::Text { text: format!("{text:.1024}") })
+    }
+
+    pub(super) fn money(label: &str, amount: u64, currency: &str) -> Self {
+        Self::new(label, Detail::Money { amount, currency: currency.to_owned() })
+    }
+
+    pub(super) fn addresses(label: &str, addresses: &[String]) -> Self {
+        Self::new(label, Detail::Addresses { addresses: addresses.to_vec() })
+    }
+
+    pub(super) fn diff(label: &str, old: &str, new: &str) -> Self {
+        let mut diff = TextDiff::configure()
+            .timeout(TIME_TO_DIFF)
+            .diff_lines(old, new)
+            .unified_diff()
+            .to_string();
+        let whole = diff.len();
+        while !json::fits(&diff, LONGEST_DIFF) {
+            diff.truncate(diff.floor_char_boundary(diff.len().min(LONGEST_DIFF) / 20 * 19));
+        }
+        Self::new(label, Detail::Diff { truncated: diff.len() < whole, diff })
+    }
+
+    fn new(label: &str, detail: Detail) -> Self {
+        Self { label: label.to_owned(), detail }
+    }
+}

@@ -1,0 +1,301 @@
+//! `stripe.refund`: refunds part or all of one payment.
+
+use std::collections::HashMap;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::answers::encoded;
+use super::{
+    Adapter, Answers, Effect, Fact, Inspection, Kind, Stop, Write, configure, exactly, typed,
+};
+use crate::action::{Finding, Method};
+use crate::fault::Faults;
+use crate::fields::{Fields, Read};
+use crate::id::InvocationId;
+use crate::impact::{Impact, MONEY, RESOURCE_MUTATIONS};
+use crate::rule::{self, refuse};
+
+pub(super) const KIND: Kind = Kind {
+    name: "stripe.refund",
+    origin: "https://api.stripe.com",
+    method: Method::Post,
+    headers: &[("stripe-version", "2026-08-26.dahlia")],
+    idempotent: true,
+    reference: "/id",
+    side_effect: "Moves money: refunds input.amount, in minor units, to the payer. It cannot be undone.",
+    configure: configure::<Config>,
+};
+
+/// The metadata key that holds the invocation's id.
+const TAG: &str = "writ_invocation";
+/// Stripe's amounts have at most twelve digits.
+const MOST: u64 = 999_999_999_999;
+
+#[derive(Clone)]
+struct Config {
+    account: String,
+    mode: Mode,
+    currency: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Mode {
+    Test,
+    Live,
+}
+
+impl Mode {
+    fn name(self) -> &'static str {
+        if self == Self::Live { "live" } else { "test" }
+    }
+}
+
+impl Read for Config {
+    fn read(fields: &mut Fields) -> Option<Self> {
+        let account = fields.required("account", |value| {
+            let id = rule::word(6..=255, "_")(value).ok().filter(|id| id.starts_with("acct_"));
+            id.ok_or_else(|| refuse("must be a Stripe account's id, which starts with acct_"))
+        });
+        let mode = fields.required("mode", rule::choice);
+        let currency = fields.required("currency", |value| {
+            let code = rule::string(value)?.to_ascii_lowercase();
+            let fits = code.len() == 3 && code.bytes().all(|byte| byte.is_ascii_lowercase());
+            fits.then_some(code)
+                .ok_or_else(|| refuse("must be a three-letter currency, such as usd"))
+        });
+        Some(Self { account: account?, mode: mode?, currency: currency? })
+    }
+}
+
+impl Adapter for Config {
+    fn input_schema(&self) -> Value {
+        json!({
+            "type": "object",
+            "properties": {
+                "paymentIntent": {
+                    "type": "string", "pattern": "^pi_[A-Za-z0-9_]+$", "maxLength": 255,
+                    "description": "The id of the PaymentIntent to refund",
+                },
+                "amount": {
+                    "type": "integer", "minimum": 1, "maximum": MOST,
+                    "description": "How much to refund, in the currency's minor unit, such as cents",
+                },
+                "currency": {
+                    "type": "string", "enum": [self.currency],
+                    "description": "The payment's currency",
+                },
+                "reason": {
+                    "type": "string", "enum": ["duplicate", "fraudulent", "requested_by_customer"],
+                    "description": "Why. With fraudulent, Stripe also blocks the card and email",
+                },
+            },
+            "required": ["paymentIntent", "amount", "currency"],
+            "additionalProperties": false,
+        })
+    }
+
+    fn impact(&self, input: &Value) -> Vec<Impact> {
+        let amount = rule::integer(0..=MOST)(input["amount"].clone()).ok();
+        vec![
+            exactly(amount, MONEY, &self.currency),
+            exactly(Some(1), RESOURCE_MUTATIONS, RESOURCE_MUTATIONS),
+        ]
+    }
+
+    fn effect(&self, input: &Value, id: InvocationId) -> Result<Box<dyn Effect>, Faults> {
+        let amount = rule::integer(1..=MOST)(input["amount"].clone())?;
+        Ok(Box::new(NewRefund {
+            config: self.clone(),
+            input: typed(input)?,
+            amount,
+            tag: id.to_string(),
+        }))
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Input {
+    payment_intent: String,
+    reason: Option<String>,
+}
+
+struct NewRefund {
+    config: Config,
+    input: Input,
+    amount: u64,
+    tag: String,
+}
+
+#[derive(Deserialize)]
+struct Account {
+    id: String,
+}
+
+#[derive(Deserialize)]
+struct Payment {
+    livemode: bool,
+    currency: String,
+    status: String,
+    amount_received: u64,
+    description: Option<String>,
+    customer: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Refund {
+    id: String,
+    amount: u64,
+    currency: String,
+    status: Option<String>,
+    failure_reason: Option<String>,
+    metadata: Option<HashMap<String, String>>,
+}
+
+impl Refund {
+    fn came_to_nothing(&self) -> bool {
+        matches!(self.status.as_deref(), Some("failed" | "canceled"))
+    }
+}
+
+#[derive(Deserialize)]
+struct Page {
+    data: Vec<Refund>,
+    has_more: bool,
+}
+
+impl NewRefund {
+    /// The payment, once it is known to be of the right account, mode and currency. A refund takes
+    /// all three from it, and could not be held to them afterwards.
+    fn payment(&self, stripe: &Answers) -> Result<Payment, Stop> {
+        let Config { account, mode, currency } = &self.config;
+        let Account { id } = stripe.get("/v1/account")?;
+        if id != *account {
+            return Err(Stop::credential(format!(
+                "the key is of the Stripe account {id:.100}, not {account}"
+            )));
+        }
+        let path = format!("/v1/payment_intents/{}", self.input.payment_intent);
+        let payment: Payment = stripe.look_up(&path)?.ok_or_else(|| {
+            let message = format!(
+                "is not a payment that the key can see; this action is for {} mode",
+                mode.name()
+            );
+            Stop::unfit("input.paymentIntent", message)
+        })?;
+        if payment.livemode != (*mode == Mode::Live) {
+            return Err(Stop::credential(format!(
+                "the key and the payment are not in {} mode",
+                mode.name()
+            )));
+        }
+        if !payment.currency.eq_ignore_ascii_case(currency) {
+            let message = format!("is {currency}, but the payment is in {:.10}", payment.currency);
+            return Err(Stop::unfit("input.currency", message));
+        }
+        Ok(payment)
+    }
+
+    /// Goes through the payment's refunds until `is_wanted` holds for one.
+    fn search(
+        &self,
+        stripe: &Answers,
+        mut is_wanted: impl FnMut(&Refund) -> bool,
+    ) -> Result<Option<Refund>, Stop> {
+        let first = format!("/v1/refunds?payment_intent={}&limit=100", self.input.payment_intent);
+        let mut seen = vec![first.clone()];
+        loop {
+            let Page { data, has_more } = stripe.get(&seen[seen.len() - 1])?;
+            let next =
+                data.last().map(|last| format!("{first}&starting_after={}", encoded(&last.id)));
+            let found = data.into_iter().find(&mut is_wanted);
+            match next.filter(|next| found.is_none() && has_more && !seen.contains(next)) {
+                Some(next) => seen.push(next),
+                None => return Ok(found),
+            }
+        }
+    }
+
+    fn is_tagged(&self, refund: &Refund) -> bool {
+        refund.metadata.as_ref().and_then(|all| all.get(TAG)) == Some(&self.tag)
+    }
+}
+
+impl Effect for NewRefund {
+    fn inspect(&self, stripe: &Answers) -> Result<Inspection, Stop> {
+        let (payment, Config { account, mode, currency }) = (self.payment(stripe)?, &self.config);
+        if payment.status != "succeeded" {
+            let message = format!(
+                "has the status {:.40}; only a succeeded payment can be refunded",
+                payment.status
+            );
+            return Err(Stop::unfit("input.paymentIntent", message));
+        }
+        let mut refunded = 0u64;
+        self.search(stripe, |refund| {
+            if !refund.came_to_nothing() {
+                refunded = refunded.saturating_add(refund.amount);
+            }
+            false
+        })?;
+        let refundable = payment.amount_received.saturating_sub(refunded);
+        if self.amount > refundable {
+            let message =
+                format!("is more than the {refundable} that is left to refund of this payment");
+            return Err(Stop::unfit("input.amount", message));
+        }
+        let mut facts = vec![
+            Fact::money("Refund", self.amount, currency),
+            Fact::text("Payment", &self.input.payment_intent),
+            Fact::money("Paid", payment.amount_received, currency),
+            Fact::money("Already refunded", refunded, currency),
+            Fact::money("Refundable", refundable, currency),
+            Fact::text("Account", &format!("{account} ({} mode)", mode.name())),
+        ];
+        facts.extend(payment.description.map(|text| Fact::text("Description", &text)));
+        facts.extend(payment.customer.map(|id| Fact::text("Customer", &id)));
+        Ok(Inspection { facts, basis: None })
+    }
+
+    fn write(&self, _: Option<&str>) -> Write {
+        let body = form_urlencoded::Serializer::new(String::new())
+            .append_pair("payment_intent", &self.input.payment_intent)
+            .append_pair("amount", &self.amount.to_string())
+            .extend_pairs(self.input.reason.iter().map(|reason| ("reason", reason)))
+            .append_pair(&format!("metadata[{TAG}]"), &self.tag)
+            .finish();
+        Write {
+            path: "/v1/refunds".into(),
+            content_type: mime::APPLICATION_WWW_FORM_URLENCODED,
+            body,
+        }
+    }
+
+    fn find(&self, reference: Option<&str>, stripe: &Answers) -> Result<Finding, Stop> {
+        let found = match reference {
+            Some(id) => stripe.look_up(&format!("/v1/refunds/{id}"))?,
+            None => self.search(stripe, |refund| self.is_tagged(refund))?,
+        };
+        let Some(refund) = found else {
+            return Ok(Finding::Mismatch("Stripe has no refund for this call.".into()));
+        };
+        let (id, status) = (&refund.id, refund.status.as_deref().unwrap_or("unknown"));
+        let says = format!("The refund {id:.100} has the status {status:.40}");
+        Ok(
+            if refund.amount != self.amount
+                || !refund.currency.eq_ignore_ascii_case(&self.config.currency)
+            {
+                Finding::Mismatch(format!("{says}, but not this call's amount and currency."))
+            } else if refund.came_to_nothing() {
+                let reason = refund.failure_reason.as_deref().unwrap_or("no reason given");
+                Finding::Failed(format!("{says}: {reason:.100}."))
+            } else if status == "succeeded" {
+                Finding::Matched
+            } else {
+                Finding::InProgress(format!("{says}."))
+            },
+        )
+    }
+}

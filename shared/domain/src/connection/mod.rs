@@ -1,0 +1,149 @@
+//! Connected accounts: whose account a call acts on, and where that account's token may go.
+
+mod built_in;
+mod integration;
+mod request;
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use url::Url;
+use utoipa::ToSchema;
+
+pub use self::built_in::built_in;
+pub use self::integration::{ClientAuth, Integration, IntegrationWrite, OAuth, integration_id};
+pub use self::request::{ConnectionFilter, NewConnection, Whose};
+use crate::action::{Placement, SecretUse};
+use crate::digest::Digest;
+use crate::json;
+use crate::secret::HostEntry;
+
+/// Stands for the account's own host, in an action's URL and an integration's OAuth URLs.
+pub const ACCOUNT_HOST: &str = "{{connection.host}}";
+
+/// How an action uses an integration's token. It is always in a header.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ConnectionUse {
+    pub integration: String,
+    pub target: Target,
+    /// The secrets that go to the account's own host, which is known only when a call is made.
+    pub secrets: Vec<(String, Placement)>,
+}
+
+impl ConnectionUse {
+    pub fn secret_uses(&self, origin: &Url) -> impl Iterator<Item = SecretUse> {
+        self.secrets.iter().map(|(name, placement)| SecretUse {
+            name: name.clone(),
+            placement: *placement,
+            origin: origin.clone(),
+        })
+    }
+}
+
+/// The scheme, host and port that an action's requests go to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Target {
+    Literal(Url),
+    /// The connected account's own host, under this scheme.
+    AccountHost(&'static str),
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Literal(url) => url.fmt(f),
+            Self::AccountHost(scheme) => write!(f, "{scheme}://{ACCOUNT_HOST}/"),
+        }
+    }
+}
+
+impl Target {
+    /// `None` if it needs the account's host, and the account has none.
+    pub fn origin(&self, host: Option<&str>) -> Option<Url> {
+        match self {
+            Self::Literal(url) => Some(url.clone()),
+            Self::AccountHost(scheme) => Url::parse(&format!("{scheme}://{}", host?)).ok(),
+        }
+    }
+}
+
+/// The place of one account: the workspace's, or one end user's, in one integration.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Owner {
+    pub integration: String,
+    pub end_user: Option<String>,
+}
+
+impl Owner {
+    /// The id of its connection, which stays when the account is connected again.
+    pub fn connection_id(&self) -> String {
+        let digest =
+            Digest::of_parts([&self.integration, self.end_user.as_deref().unwrap_or_default()]);
+        format!("con_{:.32}", digest.as_str())
+    }
+}
+
+impl fmt::Display for Owner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.end_user {
+            Some(user) => write!(f, "the {} account of the end user {user}", self.integration),
+            None => write!(f, "the workspace's {} account", self.integration),
+        }
+    }
+}
+
+/// Where an account's tokens may go. It is fixed when they are stored.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Bounds {
+    pub hosts: Vec<HostEntry>,
+    /// The account's own host, for an integration with a `hostTemplate`.
+    pub host: Option<String>,
+    pub token_url: Option<Url>,
+}
+
+impl Bounds {
+    pub fn covers(&self, origin: &Url) -> bool {
+        self.host.as_deref() == Some(origin.authority())
+            || self.hosts.iter().any(|entry| entry.covers(origin))
+    }
+}
+
+/// The account that a call is bound to.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Account {
+    /// The connection's id.
+    pub id: String,
+    pub integration: String,
+    pub host: Option<String>,
+    /// Connecting again makes it another account, for all that Writ can know.
+    pub connected_at: Timestamp,
+}
+
+/// All that is known of a connection but its tokens.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Connection {
+    pub owner: Owner,
+    pub bounds: Bounds,
+    pub connected_at: Timestamp,
+}
+
+impl Connection {
+    pub fn account(&self) -> Account {
+        Account {
+            id: self.owner.connection_id(),
+            integration: self.owner.integration.clone(),
+            host: self.bounds.host.clone(),
+            connected_at: self.connected_at,
+        }
+    }
+
+    /// What a token is sealed to, so that it opens for no other owner, host or token URL.
+    pub fn context(&self, environment: &str, purpose: &str) -> String {
+        format!("{purpose}\n{environment}\n{}", json::to_text(self))
+    }
+}

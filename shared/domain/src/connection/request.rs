@@ -1,0 +1,86 @@
+//! The requests that make and list connections.
+
+use jiff::Timestamp;
+use secrecy::SecretString;
+use serde_json::Value;
+use utoipa::{IntoParams, ToSchema};
+
+use super::integration_id;
+use crate::fault::Faults;
+use crate::fields::{Fields, Read};
+use crate::{access, rule, sizes};
+
+/// Whose account is being connected.
+#[derive(Debug, ToSchema)]
+#[schema(rename_all = "camelCase")]
+pub struct Whose {
+    pub integration: String,
+    /// Left out, the account is the workspace's.
+    pub end_user: Option<String>,
+    /// The account's own host, for an integration with a `hostTemplate`.
+    pub host: Option<String>,
+}
+
+impl Read for Whose {
+    fn read(fields: &mut Fields) -> Option<Self> {
+        let integration = fields.required("integration", integration_id);
+        let end_user = fields.optional("endUser", access::end_user());
+        let host = fields.optional("host", rule::label(1..=255));
+        Some(Self { integration: integration?, end_user, host })
+    }
+}
+
+#[derive(Debug, ToSchema)]
+#[schema(rename_all = "camelCase")]
+pub struct NewConnection {
+    #[serde(flatten)]
+    pub whose: Whose,
+    #[schema(value_type = String, write_only)]
+    pub token: SecretString,
+    /// Of a grant that was made elsewhere to the integration's OAuth client. It needs `expiresAt`.
+    #[schema(value_type = Option<String>, write_only)]
+    pub refresh_token: Option<SecretString>,
+    pub expires_at: Option<Timestamp>,
+}
+
+impl Read for NewConnection {
+    fn read(fields: &mut Fields) -> Option<Self> {
+        if fields.has("refreshToken") && !fields.has("expiresAt") {
+            fields.fault(
+                "expiresAt",
+                "is required with refreshToken; a time in the past refreshes at first use",
+            );
+        }
+        let (whose, access) = (Whose::read(fields), fields.required("token", token));
+        let refresh_token = fields.optional("refreshToken", token);
+        let expires_at = fields.optional("expiresAt", rule::time);
+        Some(Self { whose: whose?, token: access?, refresh_token, expires_at })
+    }
+}
+
+fn token(value: Value) -> Result<SecretString, Faults> {
+    let text = rule::text(1..=sizes::SECRET)(value)?;
+    if !text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return Err(rule::refuse("must be ASCII, with no line break or other control character"));
+    }
+    Ok(text.into())
+}
+
+#[derive(Debug, IntoParams)]
+#[into_params(parameter_in = Query, rename_all = "camelCase")]
+pub struct ConnectionFilter {
+    pub integration: Option<String>,
+    pub end_user: Option<String>,
+    /// The `nextCursor` of the page before.
+    pub cursor: Option<String>,
+}
+
+impl ConnectionFilter {
+    pub fn read(fields: &mut Fields) -> Self {
+        Self {
+            integration: fields.optional("integration", integration_id),
+            end_user: fields.optional("endUser", access::end_user()),
+            cursor: fields.optional("cursor", rule::word(1..=64, "_-")),
+        }
+    }
+}

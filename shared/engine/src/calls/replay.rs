@@ -1,0 +1,55 @@
+//! Sending an `unknown` call again, on an operator's word and under the provider's idempotency key.
+
+use jiff::SignedDuration;
+use writ_domain::adapter::Aimed;
+use writ_domain::invocation::Status;
+
+use super::call::Call;
+use super::claim::Ending;
+use crate::auth::Caller;
+use crate::{Engine, Error, Result};
+
+/// Providers keep an idempotency key for a day.
+const WINDOW: SignedDuration = SignedDuration::from_hours(23);
+/// Keeps the record small.
+const MOST_ATTEMPTS: usize = 20;
+
+impl Engine {
+    /// An error means that nothing was sent. Anything but success leaves the call `unknown`.
+    pub async fn replay_effect(&self, caller: &Caller, id: &str) -> Result<Call> {
+        let call = self.call_to_investigate(caller, id, "replay").await?;
+        let (record, revision) = (&call.record, &caller.revision);
+        let version = revision.compiled(&record.action).await?;
+        let why = if !version.program.adapter().is_some_and(Aimed::can_replay) {
+            "is not of an adapter whose provider takes an idempotency key".to_owned()
+        } else if record.state.status() != Status::Unknown {
+            format!("is {}, not unknown", record.state.status())
+        } else if record
+            .attempts
+            .first()
+            .is_none_or(|first| first.started_at + WINDOW <= self.now())
+        {
+            "was sent over 23 hours ago, and the provider may have forgotten its idempotency key"
+                .to_owned()
+        } else if record.attempts.len() >= MOST_ATTEMPTS {
+            format!("has been sent {MOST_ATTEMPTS} times")
+        } else {
+            revision.require_running()?;
+            let (engine, caller) = (self.clone(), caller.clone());
+            return self
+                .detached(Box::pin(async move { engine.send_again(&caller, call).await }))
+                .await;
+        };
+        Err(Error::Conflict(format!("{id} cannot be replayed: it {why}.")))
+    }
+
+    async fn send_again(&self, caller: &Caller, mut call: Call) -> Result<Call> {
+        call.record.note_replay(caller.principal(), self.now());
+        match self.check_and_carry_out(&caller.revision, call, caller.deadline).await? {
+            Ending::Made(call) => Ok(call),
+            Ending::Repeat(_) | Ending::Stale => Err(Error::Conflict(
+                "The call changed meanwhile, and was not sent again. Read it again.".into(),
+            )),
+        }
+    }
+}
