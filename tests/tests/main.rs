@@ -11,9 +11,11 @@
 )]
 
 mod actions;
+mod adapters;
 mod approvals;
 mod aws;
 mod cases;
+mod connections;
 mod data_folder;
 mod dispatch;
 mod faults;

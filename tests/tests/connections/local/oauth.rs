@@ -1,0 +1,260 @@
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use writ_domain::digest::Digest;
+use writ_engine::ports::{Key, Ports};
+use writ_engine::{Engine, Settings};
+use writ_tests::*;
+
+use crate::connections::{connect, declare, lacks_credential, loopback};
+
+const CLIENT_SECRET: &str = "the-client-secret";
+
+/// An authorisation server whose refresh tokens work once. A second use revokes the grant.
+#[derive(Default)]
+struct Issuer {
+    issued: u32,
+    is_revoked: bool,
+    keeps_refresh_token: bool,
+    challenge: String,
+    gate: Option<Gate>,
+}
+
+impl Issuer {
+    fn answer(&mut self, request: &Received) -> Answer {
+        let form: HashMap<_, _> = request.form().into_iter().collect();
+        assert_eq!((&*form["client_id"], &*form["client_secret"]), ("app", CLIENT_SECRET));
+        let live = format!("refresh-{}", if self.keeps_refresh_token { 0 } else { self.issued });
+        self.is_revoked |= match &*form["grant_type"] {
+            "refresh_token" => form["refresh_token"] != live,
+            _ => {
+                form["code"] != "good"
+                    || Digest::of(&form["code_verifier"]).as_str() != self.challenge
+            }
+        };
+        if self.is_revoked {
+            return Answer::json(400, json!({"error": "invalid_grant"}));
+        }
+        self.issued += 1;
+        let refresh = (!self.keeps_refresh_token).then(|| format!("refresh-{}", self.issued));
+        let access = format!("access-{}", self.issued);
+        let grant = json!({"access_token": access, "token_type": "bearer", "expires_in": 3600, "refresh_token": refresh});
+        self.gate.iter().fold(Answer::json(200, grant), Answer::behind)
+    }
+}
+
+fn integration(server: &Provider, oauth: Value) -> Value {
+    let (authorize, token) =
+        (server.origin.clone() + "/authorize", server.origin.clone() + "/token");
+    let base = json!({"authorizeUrl": authorize, "tokenUrl": token, "clientId": "app", "scopes": ["a", "b"]});
+    merged(loopback(), json!({"oauth": merged(base, oauth)}))
+}
+
+async fn set_up(writ: &Gateway) -> (Provider, Arc<Mutex<Issuer>>) {
+    let (server, issuer) = (Provider::start().await, Arc::<Mutex<Issuer>>::default());
+    let shared = issuer.clone();
+    server.answer(move |request| shared.lock().answer(request));
+    declare(writ, integration(&server, json!({"clientSecret": CLIENT_SECRET})), json!({})).await;
+    (server, issuer)
+}
+
+async fn connect_expired(writ: &Gateway) -> Value {
+    connect(writ, json!({"token": "access-0", "refreshToken": "refresh-0", "expiresAt": "2020-01-01T00:00:00Z"})).await
+}
+
+async fn send(agent: &Client) -> Value {
+    agent.invoke("send", json!({})).await.ok()
+}
+
+fn tokens_seen(writ: &Gateway) -> Vec<String> {
+    writ.provider
+        .received()
+        .iter()
+        .map(|seen| seen.header("authorization").unwrap()[7..].to_owned())
+        .collect()
+}
+
+async fn wired() -> (Gateway, Ports) {
+    let mut shared = None;
+    (Gateway::wired(|ports| shared = Some(ports.clone())).await, shared.unwrap())
+}
+
+/// The agent's view of another engine over the same store. It lives as long as the runtime that it is started on.
+async fn second_process(ports: Ports, settings: Settings, key: String) -> Client {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let client = Client::new(format!("http://{}", listener.local_addr().unwrap()), key);
+    tokio::spawn(
+        axum::serve(listener, writ_api::everything(Engine::new(ports, settings))).into_future(),
+    );
+    client
+}
+
+/// Makes a link, and gives the callback that the provider would send the browser to.
+async fn authorise(writ: &Gateway, issuer: &Mutex<Issuer>, code: &str) -> String {
+    let link = writ
+        .operator
+        .post("/connections/links", json!({"integration": "crm", "endUser": "ann"}))
+        .await
+        .created();
+    let query = text(&link["url"]).split_once('?').unwrap().1;
+    let query: HashMap<_, _> = form_urlencoded::parse(query.as_bytes()).into_owned().collect();
+    assert_eq!((&*query["code_challenge_method"], &*query["scope"]), ("S256", "a b"));
+    assert_eq!(query["redirect_uri"], format!("{}/oauth/callback", writ.agent.url));
+    issuer.lock().challenge.clone_from(&query["code_challenge"]);
+    format!("//oauth/callback?code={code}&state={}&iss=x", query["state"])
+}
+
+#[tokio::test]
+async fn a_link_connects_its_end_user_once() {
+    let writ = Gateway::local().await;
+    let (server, issuer) = set_up(&writ).await;
+    let (browser, callback) = (writ.agent.with_key(""), authorise(&writ, &issuer, "good").await);
+    let mut statuses: Vec<_> = join_all([(); 3].map(|()| browser.get(&callback)))
+        .await
+        .iter()
+        .map(|reply| reply.status)
+        .collect();
+    statuses.sort_unstable();
+    assert_eq!((statuses, server.count()), (vec![200, 400, 400], 1));
+    let ann = writ.key(json!({"name": "ann", "role": "agent", "endUser": "ann"})).await;
+    send(&ann).await;
+    writ.clock.advance(Duration::from_secs(3600));
+    send(&ann).await;
+    assert_eq!(tokens_seen(&writ), ["access-1", "access-2"]);
+    assert!(!writ.operator.get("/audit").await.text.contains(CLIENT_SECRET));
+}
+
+#[tokio::test]
+async fn a_link_that_is_forged_late_or_for_an_old_token_url_connects_nothing() {
+    let writ = Gateway::local().await;
+    let ((server, issuer), elsewhere) = (set_up(&writ).await, Provider::start().await);
+    let browser = writ.agent.with_key("");
+    let late = authorise(&writ, &issuer, "good").await;
+    writ.clock.advance(Duration::from_secs(1801));
+    let moved = authorise(&writ, &issuer, "good").await;
+    writ.operator
+        .put("/integrations/crm", integration(&elsewhere, json!({"clientSecret": "new"})))
+        .await
+        .ok();
+    for callback in
+        [&late, &moved, "//oauth/callback?code=good&state=default.guess", "//oauth/callback"]
+    {
+        assert_eq!(browser.get(callback).await.status, 400);
+    }
+    assert_eq!((server.count(), elsewhere.count()), (0, 0));
+    has(&writ.operator.get("/connections").await.ok(), json!([]));
+}
+
+#[tokio::test]
+async fn ten_calls_from_two_processes_refresh_once_and_all_succeed() {
+    let (writ, ports) = wired().await;
+    let (server, issuer) = set_up(&writ).await;
+    let id = connect_expired(&writ).await["id"].clone();
+    let other =
+        second_process(ports.clone(), writ.engine().settings.clone(), writ.agent.key.clone()).await;
+    let gate = Gate::default();
+    issuer.lock().gate = Some(gate.clone());
+    let calls = join_all([&writ.agent, &other].into_iter().cycle().take(10).map(send));
+    let (calls, ()) = tokio::join!(calls, async {
+        server.wait_for(1).await;
+        tokio::time::sleep(Duration::from_millis(200)).await;
+        gate.open();
+    });
+    assert_eq!(column(&calls.into(), "status"), ["succeeded"; 10]);
+    assert_eq!((server.count(), tokens_seen(&writ)), (1, vec!["access-1".to_owned(); 10]));
+    let stored = ports.store.get(&Key::new("conn#default", text(&id))).await.unwrap().unwrap().body;
+    assert!(!stored.contains("access-1") && !stored.contains("refresh-1"), "{stored}");
+}
+
+#[tokio::test]
+async fn a_holder_that_dies_does_not_block_the_connection() {
+    let (writ, ports) = wired().await;
+    let (server, issuer) = set_up(&writ).await;
+    connect_expired(&writ).await;
+    server.always(Answer::stall());
+    let doomed =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+    let (settings, key) = (writ.engine().settings.clone(), writ.agent.key.clone());
+    let outbound = Arc::new(writ_egress::Guarded::new(settings.egress.clone()));
+    doomed.spawn(async move {
+        let agent = second_process(Ports { outbound, ..ports }, settings, key).await;
+        agent.request(Method::POST, "/actions/send/invoke").send().await.ok();
+    });
+    server.wait_for(1).await;
+    doomed.shutdown_background();
+    server.answer(move |request| issuer.lock().answer(request));
+    let (call, ()) = tokio::join!(send(&writ.agent), async {
+        tokio::time::sleep(Duration::from_millis(200)).await;
+        writ.clock.advance(Duration::from_secs(10));
+    });
+    has(&call, json!({"status": "succeeded"}));
+    assert_eq!(tokens_seen(&writ), ["access-1"]);
+}
+
+#[tokio::test]
+async fn a_revoked_grant_says_to_reconnect_and_is_not_tried_again() {
+    let writ = Gateway::local().await;
+    let (server, _) = set_up(&writ).await;
+    for (status, code) in [(400, "invalid_grant"), (200, "bad_refresh_token")] {
+        let (made, before) = (connect_expired(&writ).await, server.count());
+        server.always(Answer::json(status, json!({"error": code})));
+        lacks_credential(&send(&writ.agent).await, "reconnect");
+        lacks_credential(&send(&writ.agent).await, "reconnect");
+        has(
+            &writ.operator.get(&at("/connections", &made)).await.ok(),
+            json!({"status": "needs_reconnect"}),
+        );
+        assert_eq!((server.count() - before, writ.provider.count()), (1, 0));
+    }
+}
+
+#[tokio::test]
+async fn the_refresh_token_outlives_an_outage_and_a_reply_that_has_none() {
+    let writ = Gateway::local().await;
+    let (server, issuer) = set_up(&writ).await;
+    connect_expired(&writ).await;
+    server
+        .always(Answer::json(400, json!({"error": format!("saw refresh-0 and {CLIENT_SECRET}")})));
+    lacks_credential(&send(&writ.agent).await, "saw [REDACTED] and [REDACTED]");
+    server.always(Answer::new(503, ""));
+    lacks_credential(&send(&writ.agent).await, "503");
+    issuer.lock().keeps_refresh_token = true;
+    server.answer(move |request| issuer.lock().answer(request));
+    for _ in 0..2 {
+        send(&writ.agent).await;
+        writ.clock.advance(Duration::from_secs(3600));
+    }
+    assert_eq!(tokens_seen(&writ), ["access-1", "access-2"]);
+}
+
+#[tokio::test]
+async fn a_connection_deleted_during_its_refresh_stays_deleted() {
+    let writ = Gateway::local().await;
+    let (server, issuer) = set_up(&writ).await;
+    let (made, gate) = (connect_expired(&writ).await, Gate::default());
+    issuer.lock().gate = Some(gate.clone());
+    let (call, ()) = tokio::join!(send(&writ.agent), async {
+        server.wait_for(1).await;
+        writ.operator.delete(&at("/connections", &made)).await.ok();
+        gate.open();
+    });
+    lacks_credential(&call, "disconnected");
+    has(&writ.operator.get("/connections").await.ok(), json!([]));
+}
+
+#[tokio::test]
+async fn neither_a_token_nor_the_client_secret_follows_a_changed_token_url() {
+    let writ = Gateway::local().await;
+    let ((server, _), elsewhere) = (set_up(&writ).await, Provider::start().await);
+    connect_expired(&writ).await;
+    let put = async |body| writ.operator.put("/integrations/crm", body).await;
+    has(
+        &put(integration(&server, json!({"scopes": []}))).await.ok(),
+        json!({"hasClientSecret": true}),
+    );
+    put(integration(&elsewhere, json!({}))).await.invalid("oauth.clientSecret");
+    put(integration(&elsewhere, json!({"clientSecret": "another"}))).await.ok();
+    lacks_credential(&send(&writ.agent).await, "token URL has changed");
+    assert_eq!((server.count(), elsewhere.count(), writ.provider.count()), (0, 0, 0));
+}
