@@ -1,5 +1,6 @@
 use writ_tests::*;
 
+use super::issuer::{connect_expired, send, set_up, tokens_seen};
 use super::{connect, declare, lacks_credential, loopback};
 
 async fn acting_agent(writ: &Gateway) -> Client {
@@ -182,4 +183,19 @@ async fn five_integrations_are_built_in_and_need_only_a_client() {
         &writ.operator.get("/integrations/zendesk").await.ok(),
         json!({"builtIn": true, "oauth": null}),
     );
+}
+
+#[tokio::test]
+async fn an_expired_token_is_refreshed_for_a_direct_call_and_for_an_approved_one() {
+    let writ = Gateway::start().await;
+    let (_server, issuer) = set_up(&writ).await;
+    issuer.lock().keeps_refresh_token = true;
+    connect_expired(&writ).await;
+    send(&writ.agent).await;
+    connect_expired(&writ).await;
+    writ.policy(json!({})).await;
+    let call = writ.agent.invoke("send", json!({})).await.parked();
+    writ.approver.approve(&call).await.ok();
+    writ.becomes(&call, json!({"status": "succeeded"})).await;
+    assert_eq!(tokens_seen(&writ), ["access-1", "access-2"]);
 }
