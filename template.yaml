@@ -241,6 +241,7 @@ Resources:
       Environment:
         Variables:
           WRIT_DISPATCH_QUEUE: !Ref DispatchQueue
+          WRIT_VERIFY_QUEUE: !Ref VerifyQueue
           WRIT_SESSION_KEY_SECRET: !Ref SessionKey
 
   AdminFunction:
@@ -393,19 +394,25 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["apr#*", "blob#*", "call#*", "cfg#*", "head#*", "once#*"]
+                    dynamodb:LeadingKeys: ["apr#*", "audit#*", "blob#*", "call#*", "cfg#*", "head#*", "once#*", "used#*"]
               - Effect: Allow
-                Action: [dynamodb:PutItem]
+                Action: [dynamodb:PutItem, dynamodb:UpdateItem]
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["apr#*", "audit#*", "blob#*", "call#*", "evt#*", "head#*", "idem#*", "once#*"]
+                    dynamodb:LeadingKeys: ["apr#*", "audit#*", "blob#*", "call#*", "evt#*", "head#*", "idem#*", "once#*", "used#*"]
               - Effect: Allow
                 Action: dynamodb:Query
-                Resource: !Sub ${Table.Arn}/index/status
+                Resource:
+                  - !Sub ${Table.Arn}/index/status
+                  - !Sub ${Table.Arn}/index/action
+                  - !Sub ${Table.Arn}/index/principal
+                  - !Sub ${Table.Arn}/index/end-user
               - Effect: Allow
                 Action: sqs:SendMessage
-                Resource: !GetAtt DispatchQueue.Arn
+                Resource:
+                  - !GetAtt DispatchQueue.Arn
+                  - !GetAtt VerifyQueue.Arn
               - Effect: Allow
                 Action: secretsmanager:GetSecretValue
                 Resource: !Ref SessionKey
@@ -839,6 +846,10 @@ Resources:
   ConnectionsIdGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /api/{version}/connections/{id}", Target: !Sub "integrations/${Admin}"}}
   ConnectionsLinksPost: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "POST /api/{version}/connections/links", Target: !Sub "integrations/${Admin}"}}
   ConnectionsPost: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "POST /api/{version}/connections", Target: !Sub "integrations/${Admin}"}}
+  ConsoleGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /console", Target: !Sub "integrations/${Approve}"}}
+  ConsolePageGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /console/{page+}", Target: !Sub "integrations/${Approve}"}}
+  ConsolePagePost: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "POST /console/{page+}", Target: !Sub "integrations/${Approve}"}}
+  ConsolePost: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "POST /console", Target: !Sub "integrations/${Approve}"}}
   EnvironmentGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /api/{version}/environment", Target: !Sub "integrations/${Admin}"}}
   EnvironmentHaltPost: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "POST /api/{version}/environment/halt", Target: !Sub "integrations/${Admin}"}}
   EnvironmentResumePost: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "POST /api/{version}/environment/resume", Target: !Sub "integrations/${Admin}"}}

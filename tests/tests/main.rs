@@ -16,6 +16,7 @@ mod approvals;
 mod aws;
 mod cases;
 mod connections;
+mod console;
 mod data_folder;
 mod dispatch;
 mod faults;

@@ -98,7 +98,7 @@ impl Server {
         gateway.spawn(|stop| workers.run(stop));
         gateway.spawn(|stop| listener.serve(writ_api::everything(engine.clone()), stop));
         if let Some(demo) = demo {
-            let tour = demo.set_up(&folder, &*vault, &url).await;
+            let tour = demo.set_up(&folder, &*vault, &url, &engine).await;
             greeting += &tour.wrap_err("cannot set up the demo")?;
         }
         Ok(Self { url, greeting, engine, store, gateway, beside })

@@ -7,6 +7,7 @@ use axum::http::Method;
 use utoipa_axum::router::OpenApiRouter;
 use writ_engine::Engine;
 
+use crate::console;
 use crate::http::frame;
 use crate::routes::{self};
 
@@ -73,7 +74,7 @@ fn of_invoke() -> Routes {
 }
 
 fn of_approve() -> Routes {
-    Routes { api: routes::approvals::api(), ..Routes::default() }
+    Routes { api: routes::approvals::api(), site: console::router().into() }
 }
 
 fn of_admin() -> Routes {
@@ -133,7 +134,12 @@ pub fn everything(engine: Engine) -> Router {
 
 /// Every route, for holding the deployment template against.
 pub fn routes() -> Vec<Route> {
-    let mut found = Vec::new();
+    let of_console = |(method, path): (_, &str)| Route {
+        method,
+        path: path.into(),
+        function: Function::Approve,
+    };
+    let mut found = Vec::from(console::ROUTES.map(of_console));
     for (function, Routes { api, site }) in all() {
         for (prefix, router) in [("/api/{version}", api), ("", site)] {
             for (path, item) in router.into_openapi().paths.paths {

@@ -2,9 +2,11 @@
 //!
 //! Depends on the engine and the domain, and on no store, queue or server.
 
+mod console;
 mod functions;
 mod http;
 mod mcp;
 mod routes;
 
+pub use console::link as console_link;
 pub use functions::{Function, Route, admin, approve, everything, invoke, manifest, routes};

@@ -165,7 +165,11 @@ impl Amount {
 /// An amount for people to read: money in its currency's own decimals, anything else as a count.
 pub fn quantity(amount: u64, dimension: &str, unit: &str) -> String {
     if dimension != MONEY {
-        return format!("{amount} {}", unit.replace('_', " "));
+        let noun = match (amount, unit) {
+            (1, RESOURCE_MUTATIONS | "emails") => unit.trim_end_matches('s'),
+            _ => unit,
+        };
+        return format!("{amount} {}", noun.replace('_', " "));
     }
     let code = unit.to_ascii_uppercase();
     match iso_currency::Currency::from_code(&code).and_then(|currency| currency.exponent()) {

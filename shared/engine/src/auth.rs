@@ -87,7 +87,7 @@ impl Caller {
     }
 
     /// A caller may always read its own records; anyone else's take `scope`.
-    pub(crate) fn require_own_or(&self, owner: &Party, scope: Scope) -> Result<()> {
+    pub fn require_own_or(&self, owner: &Party, scope: Scope) -> Result<()> {
         if self.owns(owner) { Ok(()) } else { self.require(scope) }
     }
 
@@ -97,7 +97,7 @@ impl Caller {
     }
 
     /// Nobody approves or resolves what they asked for.
-    pub(crate) fn require_other_than(&self, owner: &Party, deed: &str) -> Result<()> {
+    pub fn require_other_than(&self, owner: &Party, deed: &str) -> Result<()> {
         if owner.principal != self.principal() {
             return Ok(());
         }

@@ -16,6 +16,7 @@ use crate::calls::credentials::RevealedSecrets;
 use crate::config::revision::Revisions;
 use crate::ports::Ports;
 use crate::receipts::SigningKey;
+use crate::sessions::SessionKey;
 use crate::{Error, Result};
 
 /// The time that a request or a worker's step may take. It leaves a second of the 25 that callers are promised.
@@ -63,6 +64,7 @@ pub struct Shared {
     pub(crate) revealed: RevealedSecrets,
     pub(crate) signing_key: SigningKey,
     pub(crate) sealing_key: tokio::sync::OnceCell<SealingKey>,
+    pub(crate) session_key: SessionKey,
     /// Keeps this process's own configuration changes from racing each other.
     pub(crate) configuring: tokio::sync::Mutex<()>,
     in_flight: TaskTracker,
@@ -86,6 +88,7 @@ impl Engine {
             revealed: RevealedSecrets::default(),
             signing_key: SigningKey::default(),
             sealing_key: tokio::sync::OnceCell::new(),
+            session_key: SessionKey::default(),
             configuring: tokio::sync::Mutex::default(),
             in_flight: TaskTracker::new(),
             last_id_micros: AtomicI64::new(0),

@@ -15,6 +15,7 @@ mod error;
 pub mod once;
 pub mod ports;
 mod receipts;
+pub mod sessions;
 pub mod settings;
 mod storage;
 pub mod webhooks;

@@ -2,6 +2,8 @@ use writ_tests::*;
 
 use super::issuer::{connect_expired, send, set_up, tokens_seen};
 use super::{connect, declare, lacks_credential, loopback};
+use crate::console::seen_by_approver;
+use crate::console::tab::Page;
 
 async fn acting_agent(writ: &Gateway) -> Client {
     writ.key(json!({"name": "app", "role": "agent", "scopes": ["end-users:act"]})).await
@@ -66,6 +68,7 @@ async fn an_approval_binds_the_account() {
     let made = connect(&writ, json!({"token": "first-token"})).await;
     let park = async || writ.agent.invoke("send", json!({})).await.parked();
     let (kept, voided) = (park().await, park().await);
+    seen_by_approver(&writ, &kept).await.shows(200, &["crm, connected"]);
     let vote = writ.approver.approve(&kept).await.ok();
     has(&vote["approval"]["payload"]["account"], json!({"id": made["id"], "integration": "crm"}));
     writ.becomes(&kept, json!({"status": "succeeded"})).await;

@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 use url::Url;
 use writ_domain::address::EgressRule;
 use writ_domain::id::token;
+use writ_engine::Engine;
 use writ_engine::ports::{Clock, SystemClock, SystemKey, Vault};
 use writ_local::DataFolder;
 
@@ -36,6 +37,8 @@ struct Keys {
     agent: String,
     approver: String,
     operator: String,
+    /// An operator who may also vote, so that the whole console is open to it.
+    console: String,
 }
 
 #[derive(Deserialize)]
@@ -84,6 +87,7 @@ impl Demo {
         folder: &DataFolder,
         vault: &dyn Vault,
         url: &Url,
+        engine: &Engine,
     ) -> Result<String> {
         let api = Api::new(url)?;
         let root = vault.system(SystemKey::Root).await.into_diagnostic()?;
@@ -95,22 +99,35 @@ impl Demo {
         self.save(folder)?;
         let waiting = self.waiting_refund(&api, shop_moved).await?;
         let origin = url.origin().ascii_serialization();
-        Ok(tour::tour(&origin, &shop, &self.saved.keys, waiting.as_ref().and_then(Value::as_str)))
+        let waiting = waiting.as_ref().and_then(Value::as_str);
+        let link = self.console_link(engine, waiting).await.into_diagnostic()?;
+        Ok(tour::tour(&origin, &shop, &self.saved.keys, waiting, &link))
+    }
+
+    async fn console_link(
+        &self,
+        engine: &Engine,
+        waiting: Option<&str>,
+    ) -> writ_engine::Result<String> {
+        let caller = engine.identify(&self.saved.keys.console, None).await?.caller()?;
+        let page = waiting.map_or("/console".into(), |id| format!("/console/approvals/{id}"));
+        writ_api::console_link(engine, &caller, &page).await
     }
 
     async fn make_keys(&mut self, api: &Api, root: &str) -> Result<()> {
-        let Keys { agent, approver, operator } = &mut self.saved.keys;
-        for (key, role, scopes) in [
-            (agent, "agent", &[][..]),
-            (approver, "approver", &[]),
-            (operator, "operator", &["actions:govern"]),
+        let Keys { agent, approver, operator, console } = &mut self.saved.keys;
+        for (key, name, role, scopes) in [
+            (agent, "agent", "agent", &[][..]),
+            (approver, "approver", "approver", &[]),
+            (operator, "operator", "operator", &["actions:govern"]),
+            (console, "console", "operator", &["approvals:decide"]),
         ] {
             if api.get(key, "auth/identity").await?.is_none() {
                 let wanted =
-                    json!({"name": format!("demo-{role}"), "role": role, "scopes": scopes});
+                    json!({"name": format!("demo-{name}"), "role": role, "scopes": scopes});
                 let made = api.post(root, "keys", &wanted).await?.unwrap_or_default();
                 *key =
-                    made["key"].as_str().ok_or_else(|| miette!("no {role} key was made"))?.into();
+                    made["key"].as_str().ok_or_else(|| miette!("no {name} key was made"))?.into();
             }
         }
         Ok(())

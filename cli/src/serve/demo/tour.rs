@@ -2,8 +2,8 @@
 
 use super::Keys;
 
-pub fn tour(origin: &str, shop: &str, keys: &Keys, waiting: Option<&str>) -> String {
-    let Keys { agent, approver, operator } = keys;
+pub fn tour(origin: &str, shop: &str, keys: &Keys, waiting: Option<&str>, link: &str) -> String {
+    let Keys { agent, approver, operator, console } = keys;
     let get = |key, path: &str| {
         format!(r"curl -w '\n' {origin}/api/v1/{path} -H 'Authorization: Bearer {key}'")
     };
@@ -38,8 +38,14 @@ A demo shop is at {shop}. Its key is in Writ's vault, where no agent can read it
   agent key     {agent}
   approver key  {approver}
   operator key  {operator}
+  console key   {console}
 
-Paste these into another terminal:
+The console is at {origin}/console. For the next hour, this link signs you in and
+opens a refund that is waiting for you:
+
+  {origin}{link}
+
+Or paste these into another terminal:
 {}",
         steps.collect::<String>()
     )

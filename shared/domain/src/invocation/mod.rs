@@ -119,7 +119,7 @@ impl Invocation {
             State::Approved { at, .. } => Some((at, Step::Dispatch)),
             State::Sending { send_by } => Some((send_by + TIME_TO_SETTLE, Step::Abandon)),
             _ if self.owes_receipt() => Some((self.completed_at?, Step::Sign)),
-            _ => Some((self.read_back.as_ref()?.next?, Step::ReadBack)),
+            _ => Some((self.read_back.as_ref()?.due()?, Step::ReadBack)),
         }
     }
 

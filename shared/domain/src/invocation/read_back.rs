@@ -36,9 +36,18 @@ pub struct ReadBack {
     /// Whether the provider has said that it is still working on the write.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub in_progress: bool,
+    /// When a person asked for a try outside the schedule, until a worker begins it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub requested: Option<Timestamp>,
     /// The values of the write's reply that the rule needs.
     #[serde(default, skip_serializing_if = "Value::is_null")]
     pub response: Value,
+}
+
+impl ReadBack {
+    pub fn due(&self) -> Option<Timestamp> {
+        self.next.into_iter().chain(self.requested).min()
+    }
 }
 
 impl Invocation {
@@ -55,6 +64,7 @@ impl Invocation {
             tries: 0,
             next,
             in_progress: false,
+            requested: None,
             response: plan.response.clone(),
         });
     }
@@ -63,10 +73,25 @@ impl Invocation {
     pub fn begin_read_back(&mut self, now: Timestamp) {
         let gap =
             self.read_back.as_ref().and_then(|plan| self.gap_after(plan.tries.saturating_add(1)));
-        if let Some(plan) = self.read_back.as_mut().filter(|plan| plan.next.is_some()) {
+        let Some(plan) = &mut self.read_back else { return };
+        // A try that a person asked for uses up none of the scheduled ones.
+        let extra = plan.requested.take().is_some();
+        if plan.next.is_some_and(|next| !extra || next <= now) {
             plan.tries = plan.tries.saturating_add(1);
             plan.next = Some(now + gap.unwrap_or(LEASE));
         }
+    }
+
+    pub fn request_read_back(&mut self, now: Timestamp) {
+        if let Some(plan) = &mut self.read_back {
+            plan.requested.get_or_insert(now);
+        }
+    }
+
+    /// Whether the call awaits confirmation, and has a rule that could give it.
+    pub fn can_be_read_back(&self) -> bool {
+        let ever_scheduled = |plan: &ReadBack| plan.tries > 0 || plan.next.is_some();
+        self.awaits_confirmation() && self.read_back.as_ref().is_some_and(ever_scheduled)
     }
 
     /// Whether a read-back could still change the grade.

@@ -25,7 +25,7 @@ impl Engine {
     ) -> Result<ApprovalDetail> {
         caller.require(Scope::APPROVALS_DECIDE)?;
         let Ballot { note } = Ballot::from_value(body)?;
-        self.cast(caller, id, decision, note, |approval| check(caller, approval, decision)).await
+        self.cast(caller, id, decision, note, |approval| caller.may_vote(approval, decision)).await
     }
 
     /// Takes back the caller's own parked call. One that is already decided goes on as it was.
@@ -120,17 +120,21 @@ fn require_pending(approval: &Approval) -> Result<()> {
     Ok(())
 }
 
-fn check(caller: &Caller, approval: &Approval, decision: Choice) -> Result<()> {
-    caller.require_other_than(&approval.requested_by, "decide")?;
-    require_pending(approval)?;
-    if decision == Choice::Approve {
-        caller.revision.require_running()?;
+impl Caller {
+    /// Why this vote would be refused, if it would.
+    pub fn may_vote(&self, approval: &Approval, decision: Choice) -> Result<()> {
+        self.require(Scope::APPROVALS_DECIDE)?;
+        self.require_other_than(&approval.requested_by, "decide")?;
+        require_pending(approval)?;
+        if decision == Choice::Approve {
+            self.revision.require_running()?;
+        }
+        if approval.has_vote_of(self.principal()) {
+            return Err(Error::Conflict(format!(
+                "{} has already voted; it needs someone else.",
+                self.principal()
+            )));
+        }
+        Ok(())
     }
-    if approval.has_vote_of(caller.principal()) {
-        return Err(Error::Conflict(format!(
-            "{} has already voted; it needs someone else.",
-            caller.principal()
-        )));
-    }
-    Ok(())
 }

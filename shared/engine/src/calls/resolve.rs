@@ -1,5 +1,7 @@
 //! What people do about a call after it has been sent.
 
+use std::time::Duration;
+
 use serde_json::Value;
 use writ_domain::access::Scope;
 use writ_domain::fields::Read;
@@ -9,6 +11,9 @@ use super::call::Call;
 use crate::auth::Caller;
 use crate::{Engine, Error, Result};
 
+/// How long a person is kept waiting for the finding of a read-back that they asked for.
+const WAIT_FOR_FINDING: Duration = Duration::from_secs(3);
+
 impl Engine {
     /// Reads the call back now.
     pub async fn reconcile(&self, caller: &Caller, id: &str) -> Result<Call> {
@@ -16,6 +21,27 @@ impl Engine {
         caller.require_own_or(&call.record.caller, Scope::ACTIONS_RESOLVE)?;
         self.read_back(&caller.revision, &mut call, caller.deadline).await?;
         Ok(call)
+    }
+
+    /// Asks a worker to read the call back now, and waits a little for its finding. This takes
+    /// neither credentials nor a way out to the provider.
+    pub async fn request_read_back(&self, caller: &Caller, id: &str) -> Result<Call> {
+        let environment = &caller.revision.environment;
+        let mut call = self.stored_call(environment, id).await?;
+        caller.require_own_or(&call.record.caller, Scope::ACTIONS_RESOLVE)?;
+        self.update(&caller.revision, &mut call, caller.deadline, |call| {
+            if !call.record.can_be_read_back() {
+                return Err(Error::Conflict(format!(
+                    "No read-back could confirm {id}: it is settled, or its action has no rule that can."
+                )));
+            }
+            call.record.request_read_back(self.now());
+            Ok(true)
+        })
+        .await?;
+        self.ring_for(environment, &call.record).await;
+        let found = |later: &Call| later.record.evidence != call.record.evidence;
+        self.poll(WAIT_FOR_FINDING, || self.present_call(environment, id), found).await
     }
 
     /// Settles an `unknown` call on a person's word. Nothing is sent.

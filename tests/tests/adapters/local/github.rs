@@ -6,6 +6,8 @@ use writ_domain::digest::Digest;
 use writ_tests::*;
 
 use super::stage::{Line, PAGE, Stage, StandIn, adapter, confirmed, refused};
+use crate::console::seen_by_approver;
+use crate::console::tab::Page;
 
 const FILE: &str = "docs/a b.md";
 
@@ -126,6 +128,7 @@ async fn the_approved_diff_is_committed_unless_the_file_has_changed_since() {
         writ.agent.invoke("send", merged(update(FILE), json!({"content": "other"}))).await.parked();
     let diff = "@@ -1,2 +1,2 @@\n one\n-two\n+zwei ✓\n";
     has(&writ.review(&first).await[3], json!({"kind": "diff", "diff": diff, "truncated": false}));
+    seen_by_approver(&writ, &first).await.shows(200, &["acme/site", "-two+zwei ✓", "Translate"]);
     writ.approver.approve(&first).await.ok();
     writ.becomes(&first, confirmed()).await;
     writ.approver.approve(&second).await.ok();
@@ -145,6 +148,7 @@ async fn a_preview_binds_the_blob_and_the_largest_diff_still_fits_the_store() {
     let asked = json!({"input": input, "previewId": preview["id"]});
     let call = writ.agent.post("/actions/send/invoke", asked.clone()).await.parked();
     assert_eq!(writ.review(&call).await, preview["review"]);
+    seen_by_approver(&writ, &call).await.shows(200, &["only the start of the change"]);
     writ.state.lock().commit("Meanwhile", FILE, "changed");
     writ.agent.post("/actions/send/invoke", asked).await.fails(409, "CONFLICT");
 }

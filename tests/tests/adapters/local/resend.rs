@@ -3,6 +3,8 @@ use std::collections::HashMap;
 use writ_tests::*;
 
 use super::stage::{Line, Stage, StandIn, adapter, confirmed, page};
+use crate::console::seen_by_approver;
+use crate::console::tab::Page;
 
 #[derive(Default)]
 struct Resend {
@@ -64,6 +66,7 @@ async fn every_recipient_is_counted_and_shown_and_the_email_is_confirmed() {
         &writ.review(&call).await[3],
         json!({"label": "Bcc", "addresses": ["c@x.test", "d@x.test"]}),
     );
+    seen_by_approver(&writ, &call).await.shows(200, &["4 emails", "Bccc@x.testd@x.test"]);
     writ.approver.approve(&call).await.ok();
     writ.becomes(&call, confirmed()).await;
     let tags = json!([{"name": "writ_invocation", "value": call["id"]}]);

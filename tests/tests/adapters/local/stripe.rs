@@ -3,6 +3,8 @@ use std::collections::HashMap;
 use writ_tests::*;
 
 use super::stage::{Line, Stage, StandIn, adapter, confirmed, page, refused};
+use crate::console::seen_by_approver;
+use crate::console::tab::Page;
 
 struct Stripe {
     account: &'static str,
@@ -146,6 +148,7 @@ async fn the_approver_sees_what_is_refundable_and_the_account_is_checked_again()
     let refundable =
         json!({"label": "Refundable", "kind": "money", "amount": 3800, "currency": "usd"});
     assert!(writ.review(&call).await.as_array().unwrap().contains(&refundable));
+    seen_by_approver(&writ, &call).await.shows(200, &["Refundable38.00 USD"]);
     assert_eq!(writ.provider.count(), reads);
     writ.state.lock().account = "acct_2";
     writ.approver.approve(&call).await.ok();

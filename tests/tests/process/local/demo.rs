@@ -53,7 +53,7 @@ async fn the_printed_commands_work_and_work_again_after_a_restart() {
     for _ in 0..2 {
         let (server, commands) = demo(home.path()).await;
         take_the_tour(&commands).await;
-        assert_eq!(server.root.get("/keys").await.ok().as_array().unwrap().len(), 3);
+        assert_eq!(server.root.get("/keys").await.ok().as_array().unwrap().len(), 4);
         assert!(server.stop().await.success());
     }
     assert!(!home.path().join("writ-data").exists());

@@ -1,0 +1,202 @@
+//! One request, laid out to be decided in ten seconds: what changes first, then the buttons, then
+//! the exact request.
+
+use std::time::Duration;
+
+use serde_json::Value;
+use writ_domain::approval::{Approval, ApprovalStatus, Choice, DecisionOrigin};
+use writ_domain::invocation::Invocation;
+use writ_engine::approvals::ApprovalDetail;
+use writ_engine::calls::Call;
+
+use super::inbox::{plain, tally};
+use super::prelude::*;
+use super::review::{review, shows_the_change};
+use super::{call, limits};
+
+const MEMBERS_SHOWN: usize = 12;
+const CHARACTERS_SHOWN: usize = 400;
+
+pub async fn show(visit: Arc<Visit>) -> Result<Page> {
+    let ApprovalDetail { approval, call } =
+        visit.engine.approval(&visit.caller, &visit.id, Duration::ZERO).await?;
+    let (call, shown) = call.unzip();
+    let record = call.as_ref().map(|call| &call.record);
+    let pending = approval.status == ApprovalStatus::Pending;
+    // Whoever decides must see the room that the call would take, as its caller can in a preview.
+    let sees_room = visit.holds(Scope::APPROVALS_DECIDE) || visit.holds(Scope::LIMITS_READ);
+    let room = match record.filter(|_| pending && sees_room) {
+        Some(record) => visit.engine.allowances(&visit.caller.revision, record).await?,
+        None => Vec::new(),
+    };
+    let body = html! {
+        a.back href="/console/approvals" { (Icon::Back) "Inbox" }
+        .split {
+            section.card.summary {
+                (summary(&visit, &approval, call.as_ref()))
+                @for room in &room { (limits::before_and_after(room, visit.now)) }
+            }
+            aside {
+                (decision(&visit, &approval, record))
+                (card("Details", "", details(&approval, record)))
+            }
+            div {
+                @if let Some(shown) = &shown {
+                    (card("Exact request", "Secrets are added on sending", request(shown)))
+                }
+            }
+        }
+    };
+    let refresh = match record {
+        _ if pending => Refresh::Every(5),
+        Some(record) => call::refresh(&visit, record),
+        None => Refresh::Never,
+    };
+    Ok(Page::new(&approval.title, body).refreshed(refresh))
+}
+
+pub async fn decide(visit: Arc<Visit>) -> Result<()> {
+    let choice = match visit.form.get("do") {
+        Some("approve") => Choice::Approve,
+        Some("deny") => Choice::Deny,
+        _ => return Err(Visit::no_such_button()),
+    };
+    visit.engine.vote(&visit.caller, &visit.id, choice, visit.form.pick(&["note"])).await.map(drop)
+}
+
+fn summary(visit: &Visit, approval: &Approval, call: Option<&Call>) -> Markup {
+    let asker = &approval.requested_by;
+    html! {
+        .ends {
+            (Standing::of_approval(approval.status))
+            span.quiet {
+                @if let Some((at, _)) = approval.decided { (ago(at, visit.now)) }
+                @else { (left(approval.expires_at, visit.now)) " left to decide" }
+            }
+        }
+        div {
+            h1 {
+                (line(&asker.principal))
+                @if let Some(call) = call { span.quiet { " asks to run " } span.name { (call.record.action.name) } }
+                @else { span.quiet { " asks: " } (line(&approval.title)) }
+                @if let Some(user) = &asker.end_user { span.quiet { " for " } (user) }
+            }
+            @if let Some((first, rest)) = call.and_then(|call| call.record.impact.split_first()) {
+                p.figure.large { (first) @if !rest.is_empty() { small { " and " (impacts(rest)) } } }
+            }
+            @if let Some(description) = &approval.description { p.quiet { (prose(description)) } }
+        }
+        @if let Some(account) = call.and_then(|call| call.record.account.as_ref()) {
+            dl.facts { (call::account(account)) }
+        }
+        @if let Some(call) = call.filter(|call| !call.review.is_empty()) {
+            (review(&call.review))
+            details open[!shows_the_change(&call.review)] { summary { "The agent's input" } (members(&call.input)) }
+        } @else if let Some(input) = call.map(|call| &call.input).or(approval.payload.as_ref()) {
+            (members(input))
+        }
+    }
+}
+
+/// The input at a glance. When that leaves anything out, all of it follows.
+fn members(input: &Value) -> Markup {
+    let Some(all) = input.as_object() else { return json_block(input) };
+    let shown: Vec<_> =
+        all.iter().take(MEMBERS_SHOWN).map(|(name, value)| (name, plain(value))).collect();
+    let is_long = |text: &str| text.chars().nth(CHARACTERS_SHOWN).is_some();
+    let cut =
+        shown.len() < all.len() || shown.iter().any(|(name, text)| is_long(name) || is_long(text));
+    html! {
+        dl.facts {
+            @for (name, text) in &shown {
+                @let value = if is_long(text) { brief(text, CHARACTERS_SHOWN) } else { prose(text) };
+                (fact(brief(name, CHARACTERS_SHOWN), value))
+            }
+        }
+        @if cut {
+            details open { summary { "The list above is shortened. This is the whole input" } (json_block(input)) }
+        }
+    }
+}
+
+fn decision(visit: &Visit, approval: &Approval, call: Option<&Invocation>) -> Markup {
+    let body = html! {
+        ul.votes {
+            @for vote in &approval.votes {
+                @let approved = vote.decision == Choice::Approve;
+                li.(if approved { Tone::Good } else { Tone::Stopped }) {
+                    (if approved { Icon::Check } else { Icon::Stop })
+                    div {
+                        strong { (line(&vote.principal)) } @if approved { " approved " } @else { " denied " }
+                        span.quiet { (ago(vote.at, visit.now)) }
+                        @if !vote.counts { p.quiet { "It no longer counts: its key was revoked." } }
+                        @if let Some(note) = &vote.note { p { (prose(note)) } }
+                    }
+                }
+            }
+        }
+        @if approval.status == ApprovalStatus::Pending { (ballot(visit, approval)) } @else {
+            (ending(visit, approval, call))
+            .buttons {
+                a.button.primary href="/console/approvals" { "Back to the inbox" }
+                @if let Some(call) = call { a.button href={ "/console/calls/" (call.id) } { "See the call" } }
+            }
+        }
+    };
+    let needs_votes = approval.decision.required_approvals > 0;
+    card("Decision", if needs_votes { tally(approval) } else { String::new() }, body)
+}
+
+fn ballot(visit: &Visit, approval: &Approval) -> Markup {
+    if let Err(why) = visit.caller.may_vote(approval, Choice::Deny) {
+        return notice(Tone::Plain, line(&why.to_string()));
+    }
+    let may_approve = visit.caller.may_vote(approval, Choice::Approve).is_ok();
+    let fields = html! {
+        // In a one-line field, Enter would press a button.
+        label { "Note " small { "(optional)" } textarea name="note" rows="2" maxlength="1000" { (visit.typed("note")) } }
+        .buttons {
+            button.danger name="do" value="deny" { "Deny" }
+            button.primary name="do" value="approve" disabled[!may_approve] { "Approve" }
+        }
+    };
+    visit.post(&visit.path, fields)
+}
+
+fn ending(visit: &Visit, approval: &Approval, call: Option<&Invocation>) -> Markup {
+    let readable =
+        |call: &&Invocation| visit.caller.require_own_or(&call.caller, Scope::ACTIONS_READ).is_ok();
+    let tone = Standing::of_approval(approval.status).tone;
+    match (call.filter(readable), approval.decided) {
+        (_, Some((_, DecisionOrigin::System))) => {
+            notice(tone, html! { "Its time ran out before it was approved." })
+        }
+        (_, Some((_, DecisionOrigin::Policy))) => {
+            notice(tone, html! { "A policy " (approval.status) " it, with no vote." })
+        }
+        (Some(_), _) if approval.status == ApprovalStatus::Denied => {
+            notice(tone, html! { "The call was never sent." })
+        }
+        (Some(call), _) => call::outcome(call),
+        (None, _) => html! {},
+    }
+}
+
+fn details(approval: &Approval, call: Option<&Invocation>) -> Markup {
+    html! {
+        dl.facts {
+            (fact("Why", html! {
+                @match (&approval.decision.policy_name, call) {
+                    (Some(policy), _) => { "The policy " (line(policy)) " applies" }
+                    (None, Some(_)) => "This action always needs approval",
+                    (None, None) => "It is a free-form request",
+                }
+                @if let Some(error) = &approval.decision.error { ", because " (line(error)) }
+            }))
+            @if let Some(call) = call { (fact("Action", call::version_link(&call.action))) }
+            (fact("Asked", date(approval.id.0.time())))
+            (fact("Expires", date(approval.expires_at)))
+            (fact("Approval", html! { code { (approval.id) } }))
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! The log of configuration changes.
+
+use jiff::Timestamp;
+use writ_domain::audit::AuditEntry;
+
+use super::prelude::*;
+
+/// A page holds many entries, and one may hold a whole definition.
+const MOST_DETAIL: usize = 8 * 1024;
+
+pub async fn show(visit: Arc<Visit>) -> Result<Page> {
+    let found = visit.engine.audit_log(&visit.caller, &visit.query.page(ROWS)?).await?;
+    let about = html! {
+        "Every change of configuration, in a hash chain. Check it with "
+        code { "writ audit verify" } "."
+    };
+    let body = html! {
+        (heading("Audit log", about, html! {}))
+        section.card {
+            @if found.items.is_empty() {
+                (empty(Icon::Ledger, "No entries here", "Changes to keys, actions, policies and limits appear here."))
+            } @else {
+                ul.rows { @for (_, entry) in &found.items { (row(entry, visit.now)) } }
+            }
+        }
+        (pager(&visit, found.next.as_deref()))
+    };
+    Ok(Page::new("Audit log", body))
+}
+
+fn row(AuditEntry { body, hash }: &AuditEntry, now: Timestamp) -> Markup {
+    let detail = pretty(&body.change.detail);
+    let end = detail.floor_char_boundary(MOST_DETAIL);
+    html! {
+        li {
+            details.entry {
+                summary {
+                    span.quiet.number { (body.revision) }
+                    span { strong.event { (body.change.event.replace(['.', '_'], " ")) } " " (brief(&body.change.subject, 200)) }
+                    span.quiet { (line(&body.principal)) " · " (ago(body.at, now)) }
+                }
+                dl.facts {
+                    (fact("When", date(body.at)))
+                    @if let Some(key) = body.key_id { (fact("Key", html! { code { (key) } })) }
+                    (fact("Hash", html! { code { (hash) } }))
+                    @if let Some(previous) = &body.previous_hash { (fact("Follows", html! { code { (previous) } })) }
+                }
+                (code(&detail[..end]))
+                @if end < detail.len() { p.hint { "This is the start of the entry. The API gives all of it." } }
+            }
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! One call: what became of it, the evidence, and what a person can do about it.
+
+use std::time::Duration;
+
+use writ_domain::connection::Account;
+use writ_domain::invocation::{ActionVersion, Invocation, State, Status};
+use writ_domain::json;
+use writ_domain::reply::Reply;
+
+use super::prelude::*;
+use super::timeline::timeline;
+
+pub async fn show(visit: Arc<Visit>) -> Result<Page> {
+    let (engine, caller) = (&visit.engine, &visit.caller);
+    let call = engine.call(caller, &visit.id, Duration::ZERO).await?;
+    let record = &call.record;
+    let votes = match record.approval_id() {
+        Some(id) => match engine.approval(caller, &id.to_string(), Duration::ZERO).await {
+            Ok(detail) => Some(detail.approval.votes),
+            Err(Error::Forbidden(_) | Error::NotFound(_)) => None,
+            Err(error) => return Err(error),
+        },
+        None => None,
+    };
+    let about = html! { "Called by " (line(&record.caller.principal)) " " (ago(record.created_at(), visit.now)) };
+    let body = html! {
+        a.back href="/console/calls" { (Icon::Back) "Calls" }
+        (heading(&record.action.name, about, html! { p.figure { (impacts(&record.impact)) } }))
+        (outcome(record))
+        .split {
+            (card("Timeline", "UTC", html! {
+                (timeline(record, votes.as_deref(), visit.now))
+                (follow_up(&visit, record))
+            }))
+            aside {
+                div { @if record.state.status() == Status::Unknown { (card("Resolve", "", resolve(&visit, record))) } }
+                (card("Details", "", details(record, votes.is_some())))
+            }
+            div {
+                (card("Input", "", json_block(&call.input)))
+                @if let Some(found) = &call.reply { (reply(found)) }
+                @if let Some(receipt) = &record.receipt {
+                    (card("Receipt", "Signed with Ed25519", html! {
+                        .receipt { (code(receipt)) }
+                        p.hint { "Anyone can check it without trusting Writ's database: " code { "writ receipt verify" } }
+                    }))
+                }
+            }
+        }
+    };
+    Ok(Page::new(&record.action.name, body).refreshed(refresh(&visit, record)))
+}
+
+pub async fn investigate(visit: Arc<Visit>) -> Result<()> {
+    let Visit { engine, caller, id, form, .. } = &*visit;
+    let resolution = ["outcome", "evidence", "externalReference"];
+    match form.get("do") {
+        Some("reconcile") => engine.request_read_back(caller, id).await,
+        Some("resolve") => engine.resolve(caller, id, form.pick(&resolution)).await,
+        Some("note") => engine.add_note(caller, id, form.pick(&["note"])).await,
+        _ => Err(Visit::no_such_button()),
+    }
+    .map(drop)
+}
+
+/// Quickly while a worker is about to act, and slowly while the call may still change.
+pub fn refresh(visit: &Visit, call: &Invocation) -> Refresh {
+    let running = visit.caller.revision.head.halt.is_none();
+    match call.next_step() {
+        Some((at, _)) if running && at.duration_since(visit.now).as_mins() < 1 => Refresh::Every(2),
+        None if !call.state.is_open() => Refresh::Never,
+        _ => Refresh::Every(5),
+    }
+}
+
+/// Where the call stands, and what that means.
+pub fn outcome(call: &Invocation) -> Markup {
+    let meaning = match call.state {
+        State::Parked { .. } => "Nothing is sent until it is approved.",
+        State::Admitted | State::Approved { .. } => "Writ checks everything again, then sends it.",
+        State::Sending { .. } => "Writ is waiting for the provider's reply.",
+        State::Succeeded { confirmed: true } => "Writ read the change back from the provider.",
+        State::Succeeded { .. } if !call.governed => "The provider accepted it.",
+        State::Succeeded { .. } => "It is reported as done, and no read-back has confirmed that.",
+        State::Unknown { .. } => {
+            "It may or may not have happened, and Writ will not send it again by itself."
+        }
+        State::Failed { .. } | State::Refused { .. } | State::Denied { .. } | State::Expired => {
+            call.state.error().unwrap_or_default()
+        }
+    };
+    let Standing { tone, word } = Standing::of_call(call);
+    notice(tone, html! { strong { (word) ". " } (prose(meaning)) })
+}
+
+pub fn version_link(action: &ActionVersion) -> Markup {
+    html! {
+        a href={ "/console/actions/" (action.id) "?version=" (action.version) } { (action.name) }
+        span.quiet { " version " (action.version) }
+    }
+}
+
+/// The connected account that a call acts on, as a row of facts.
+pub fn account(account: &Account) -> Markup {
+    let about = html! {
+        (line(&account.integration))
+        @if let Some(host) = &account.host { " at " (line(host)) }
+        span.quiet { ", connected " (moment(account.connected_at, "%-d %b %Y")) }
+    };
+    fact("Account", about)
+}
+
+fn may_investigate(visit: &Visit, call: &Invocation) -> Result<()> {
+    visit.caller.require(Scope::ACTIONS_RESOLVE)?;
+    visit.caller.require_other_than(&call.caller, "resolve")
+}
+
+fn follow_up(visit: &Visit, call: &Invocation) -> Markup {
+    let may_reconcile = visit.caller.require_own_or(&call.caller, Scope::ACTIONS_RESOLVE).is_ok();
+    html! {
+        .follow-up {
+            @if may_reconcile && call.can_be_read_back() {
+                (visit.post(&visit.path, html! { button name="do" value="reconcile" { "Reconcile: read back now" } }))
+            }
+        }
+        @if may_investigate(visit, call).is_ok() {
+            details open[visit.form.get("note").is_some()] {
+                summary { "Add a note" }
+                (visit.post(&visit.path, html! {
+                    textarea name="note" aria-label="Note" rows="2" maxlength="2000" required { (visit.typed("note")) }
+                    div { button name="do" value="note" { "Add note" } }
+                }))
+            }
+        }
+    }
+}
+
+fn resolve(visit: &Visit, call: &Invocation) -> Markup {
+    if let Err(why) = may_investigate(visit, call) {
+        return notice(Tone::Plain, html! { "An operator can settle this call. " (why) });
+    }
+    let outcomes = [
+        ("succeeded", "It happened", "It stays counted against its limits."),
+        ("failed", "It did not happen", "What it holds of its limits is given back."),
+    ];
+    let fields = html! {
+        fieldset {
+            legend { "What do the provider's records show?" }
+            @for (value, word, effect) in outcomes {
+                label.choice {
+                    input type="radio" name="outcome" value=(value) required checked[visit.typed("outcome") == value];
+                    span { (word) small { (effect) } }
+                }
+            }
+        }
+        label { "How you know" textarea name="evidence" rows="2" maxlength="2000" required { (visit.typed("evidence")) } }
+        label {
+            "The provider's reference " small { "(optional)" }
+            input name="externalReference" maxlength="255" value=(visit.typed("externalReference"));
+        }
+        button.primary name="do" value="resolve" { "Resolve" }
+    };
+    visit.post(&visit.path, fields)
+}
+
+fn details(call: &Invocation, approval_is_readable: bool) -> Markup {
+    let links = &call.links;
+    let optional = [
+        ("End user", &call.caller.end_user),
+        ("Policy", &call.decision.policy_name),
+        ("Operation", &links.operation_key),
+        ("Retry of", &links.retry_of),
+        ("Run", &links.run_id),
+    ];
+    html! {
+        dl.facts {
+            (fact("Action", version_link(&call.action)))
+            (fact("Principal", line(&call.caller.principal)))
+            @if let Some(connected) = &call.account { (account(connected)) }
+            @for (name, value) in optional { @if let Some(value) = value { (fact(name, line(value))) } }
+            @if let Some(id) = call.approval_id().filter(|_| approval_is_readable) {
+                (fact("Approval", html! { a href={ "/console/approvals/" (id) } { "See the request" } }))
+            }
+            (fact("Called", date(call.created_at())))
+            (fact("Call", html! { code { (call.id) } }))
+        }
+    }
+}
+
+fn reply(reply: &Reply) -> Markup {
+    let about = html! {
+        "HTTP " (reply.status)
+        @if reply.base64 { ", as base64" }
+        @if reply.truncated { ", cut short" }
+    };
+    let mut text: String =
+        reply.headers.iter().map(|(name, value)| format!("{name}: {value}\n")).collect();
+    text.extend((!text.is_empty()).then_some('\n'));
+    // Indented only if that loses nothing: parsing can round a number or drop a repeated member.
+    let parsed = json::parse(reply.body.as_bytes()).ok();
+    let exact = parsed.filter(|value| json::to_text(value) == reply.body.trim());
+    text += exact.as_ref().map(pretty).as_ref().unwrap_or(&reply.body);
+    card(
+        "Reply",
+        about,
+        if text.is_empty() {
+            html! { p.quiet { "It had no body." } }
+        } else {
+            code(&text)
+        },
+    )
+}

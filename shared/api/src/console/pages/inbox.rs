@@ -1,0 +1,85 @@
+//! The approvals, those that wait first.
+
+use jiff::Timestamp;
+use serde_json::Value;
+use writ_domain::approval::{Approval, ApprovalStatus};
+use writ_domain::rule;
+use writ_engine::approvals::{ApprovalDetail, ApprovalFilter};
+
+use super::prelude::*;
+
+const TABS: [ApprovalStatus; 4] = [
+    ApprovalStatus::Pending,
+    ApprovalStatus::Approved,
+    ApprovalStatus::Denied,
+    ApprovalStatus::Expired,
+];
+
+pub async fn show(visit: Arc<Visit>) -> Result<Page> {
+    let status = visit.query.get("status").and_then(|status| rule::choice(status.into()).ok());
+    let status = status.unwrap_or(ApprovalStatus::Pending);
+    let filter = ApprovalFilter { status: Some(status), origins: Vec::new() };
+    let found = visit.engine.approvals(&visit.caller, &filter, &visit.query.page(ROWS)?).await?;
+    let body = html! {
+        (heading("Inbox", "Requests that need a person. New ones appear by themselves.", html! {}))
+        nav.tabs aria-label="Status" {
+            @for tab in TABS {
+                a href={ "/console/approvals?status=" (tab) } aria-current=[(tab == status).then_some("true")] {
+                    (Standing::of_approval(tab).word)
+                }
+            }
+        }
+        section.card {
+            @if !found.items.is_empty() {
+                ul.rows { @for (_, detail) in &found.items { (row(detail, visit.now)) } }
+            } @else if status == ApprovalStatus::Pending {
+                (empty(Icon::Check, "Nothing is waiting", "When an action or a policy asks for a person, the request appears here."))
+            } @else {
+                (empty(Icon::Inbox, &format!("No {status} requests"), "Requests move here from Waiting."))
+            }
+        }
+        (pager(&visit, found.next.as_deref()))
+    };
+    let title = match (status, found.items.len()) {
+        (ApprovalStatus::Pending, waiting @ 1..) => {
+            format!("({waiting}{}) Inbox", if found.next.is_some() { "+" } else { "" })
+        }
+        _ => "Inbox".to_owned(),
+    };
+    Ok(Page::new(title, body).refreshed(Refresh::EvenWithoutScript(5)))
+}
+
+pub fn row(ApprovalDetail { approval, call }: &ApprovalDetail, now: Timestamp) -> Markup {
+    let call = call.as_ref().map(|(call, _)| call);
+    let input = call.map(|call| &call.input).or(approval.payload.as_ref());
+    html! {
+        li {
+            a href={ "/console/approvals/" (approval.id) } {
+                strong { (brief(call.map_or(&approval.title, |call| &call.record.action.name), 120)) }
+                span.amount { @if let Some(call) = call { (impacts(&call.record.impact)) } }
+                span.quiet.clipped {
+                    (line(&approval.requested_by.principal))
+                    @for (name, value) in input.and_then(Value::as_object).into_iter().flatten().take(3) {
+                        " · " (brief(name, 30)) " " (brief(&plain(value), 40))
+                    }
+                }
+                span.quiet {
+                    @if let Some((at, _)) = approval.decided { (ago(at, now)) } @else {
+                        @if approval.decision.required_approvals > 1 { (tally(approval)) " · " }
+                        (left(approval.expires_at, now)) " left"
+                    }
+                }
+            }
+        }
+    }
+}
+
+pub fn tally(approval: &Approval) -> String {
+    let required = count(approval.decision.required_approvals.into(), "approval");
+    format!("{} of {required}", approval.approvers().len())
+}
+
+/// A string without its quotes, and anything else as JSON.
+pub fn plain(value: &Value) -> String {
+    value.as_str().filter(|text| !text.is_empty()).map_or_else(|| value.to_string(), str::to_owned)
+}

@@ -1,0 +1,36 @@
+//! One module for each page, and for each large part of one.
+
+pub mod action;
+pub mod actions;
+pub mod approval;
+pub mod audit;
+pub mod call;
+pub mod calls;
+mod chart;
+pub mod inbox;
+mod limits;
+pub mod overview;
+mod review;
+mod timeline;
+
+use self::prelude::*;
+
+/// What nearly every page uses.
+mod prelude {
+    pub use std::sync::Arc;
+
+    pub use maud::{Markup, html};
+    pub use writ_domain::access::Scope;
+    pub use writ_engine::{Error, Result};
+
+    pub use crate::console::layout::{Page, Refresh};
+    pub use crate::console::parts::*;
+    pub use crate::console::visit::Visit;
+
+    /// The rows on one page of a list.
+    pub const ROWS: usize = 25;
+}
+
+pub async fn missing(_: Arc<Visit>) -> Result<Page> {
+    Err(Error::NotFound("The console has no page at this address.".into()))
+}

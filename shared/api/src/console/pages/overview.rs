@@ -1,0 +1,127 @@
+//! What needs a person, how full the limits are, and how calls have gone. Halt and resume.
+
+use writ_domain::approval::ApprovalStatus;
+use writ_domain::invocation::Status;
+use writ_engine::PageRequest;
+use writ_engine::approvals::ApprovalFilter;
+use writ_engine::calls::{Bucket, CallFilter};
+
+use super::prelude::*;
+use super::{calls, chart, inbox, limits};
+use crate::console::HOME;
+
+const CHARTED: usize = 200;
+const LISTED: usize = 4;
+
+pub async fn show(visit: Arc<Visit>) -> Result<Page> {
+    let (waiting, unknown, recent, limits) = tokio::try_join!(
+        if_held(&visit, Scope::APPROVALS_READ, waiting(&visit)),
+        if_held(&visit, Scope::ACTIONS_READ, unknown(&visit)),
+        if_held(&visit, Scope::ACTIONS_READ, recent(&visit)),
+        if_held(&visit, Scope::LIMITS_READ, meters(&visit)),
+    )?;
+    let all = |scope, href: &str| html! { @if visit.holds(scope) { a href=(href) { "See all" } } };
+    let body = html! {
+        (heading("Overview", "What needs a person, and what agents have been doing.", switch_form(&visit)))
+        .pair {
+            (card("Waiting for approval", all(Scope::APPROVALS_READ, "/console/approvals"), waiting))
+            (card("Outcome unknown", all(Scope::ACTIONS_READ, "/console/calls?status=unknown"), unknown))
+        }
+        (card("Recent calls by grade", all(Scope::ACTIONS_READ, "/console/calls"), recent))
+        (card("Limits", "", limits))
+    };
+    Ok(Page::new("Overview", body).refreshed(Refresh::Every(15)))
+}
+
+pub async fn switch(visit: Arc<Visit>) -> Result<()> {
+    let (engine, body) = (&visit.engine, visit.form.pick(&["reason"]));
+    match visit.form.get("do") {
+        Some("halt") => engine.halt(&visit.caller, body).await.map(drop),
+        Some("resume") => engine.resume(&visit.caller, body).await.map(drop),
+        _ => Err(Visit::no_such_button()),
+    }
+}
+
+async fn if_held(
+    visit: &Visit,
+    scope: Scope,
+    part: impl Future<Output = Result<Markup>>,
+) -> Result<Markup> {
+    if visit.holds(scope) { part.await } else { Ok(needs(scope)) }
+}
+
+async fn waiting(visit: &Visit) -> Result<Markup> {
+    let filter = ApprovalFilter { status: Some(ApprovalStatus::Pending), origins: Vec::new() };
+    let found = visit.engine.approvals(&visit.caller, &filter, &PageRequest::first(LISTED)).await?;
+    Ok(html! {
+        @if found.items.is_empty() {
+            (empty(Icon::Check, "Nothing is waiting", "Requests that need a vote appear here."))
+        } @else {
+            ul.rows { @for (_, detail) in &found.items { (inbox::row(detail, visit.now)) } }
+            (more(found.next.is_some()))
+        }
+    })
+}
+
+async fn unknown(visit: &Visit) -> Result<Markup> {
+    let filter = CallFilter { status: Some(Status::Unknown), ..CallFilter::default() };
+    let found =
+        visit.engine.call_records(&visit.caller, &filter, &PageRequest::first(LISTED)).await?;
+    Ok(html! {
+        @if found.items.is_empty() {
+            (empty(Icon::Check, "Every call is accounted for", "A call whose reply was lost waits here."))
+        } @else {
+            ul.rows { @for (_, call) in &found.items { (calls::row(call, visit.now)) } }
+            (more(found.next.is_some()))
+        }
+    })
+}
+
+fn more(there_are: bool) -> Markup {
+    html! { @if there_are { p.hint { "These are the newest. There are more." } } }
+}
+
+async fn recent(visit: &Visit) -> Result<Markup> {
+    let (all, latest) = (CallFilter::default(), PageRequest::first(CHARTED));
+    let found = visit.engine.call_records(&visit.caller, &all, &latest).await?;
+    let calls: Vec<_> =
+        found.items.iter().map(|(_, call)| (call.created_at(), call.grade())).collect();
+    Ok(chart::by_grade(&calls).unwrap_or_else(calls::none_yet))
+}
+
+async fn meters(visit: &Visit) -> Result<Markup> {
+    let all = visit.engine.limits(&visit.caller, false, &Bucket::default()).await?;
+    let help = html! {
+        "A limit caps what all calls together may change, such as refunds in a day. Add one with "
+        code { "writ apply" } "."
+    };
+    Ok(html! {
+        @if all.is_empty() { (empty(Icon::Gauge, "No limits are set", help)) }
+        @else { .limits { @for usage in &all { (limits::usage(usage, visit.now)) } } }
+    })
+}
+
+fn switch_form(visit: &Visit) -> Markup {
+    if !visit.holds(Scope::ENVIRONMENTS_HALT) {
+        return html! {};
+    }
+    if visit.caller.revision.head.halt.is_some() {
+        return visit
+            .post(HOME, html! { button.primary name="do" value="resume" { "Resume calls" } });
+    }
+    let fields = html! {
+        h2 { "Halt the environment " (visit.caller.revision.environment) "?" }
+        p.quiet { "Every new call is turned away at once. Parked and approved calls wait until you resume." }
+        label { "Reason " small { "(optional)" } input name="reason" maxlength="500" value=(visit.typed("reason")) autofocus; }
+        .buttons {
+            button type="button" popovertarget="halt" popovertargetaction="hide" { "Cancel" }
+            button.danger.primary name="do" value="halt" { "Halt all calls" }
+        }
+    };
+    html! {
+        div {
+            button.danger popovertarget="halt" { (Icon::Stop) "Halt" }
+            #halt.card popover role="dialog" aria-label="Halt all calls" { (visit.post(HOME, fields)) }
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! Headings, cards, notices and empty states.
+
+use maud::{Markup, Render, html};
+use writ_domain::access::{Role, Scope};
+
+use super::{Icon, Tone};
+use crate::console::visit::Visit;
+
+pub fn heading(title: impl Render, about: impl Render, beside: Markup) -> Markup {
+    html! { header.heading { div { h1 { (title) } p.quiet { (about) } } (beside) } }
+}
+
+pub fn card(title: &str, beside: impl Render, body: Markup) -> Markup {
+    html! { section.card { header { h2 { (title) } span.quiet { (beside) } } (body) } }
+}
+
+/// One row of a `dl.facts`.
+pub fn fact(name: impl Render, value: impl Render) -> Markup {
+    html! { div { dt { (name) } dd { (value) } } }
+}
+
+pub fn notice(tone: Tone, message: Markup) -> Markup {
+    let icon = match tone {
+        Tone::Good | Tone::Fair => Icon::Check,
+        Tone::Warn | Tone::Bad => Icon::Alert,
+        Tone::Barred | Tone::Stopped => Icon::Stop,
+        Tone::Waiting | Tone::Plain => Icon::Info,
+    };
+    html! { .notice.(tone) { (icon) p { (message) } } }
+}
+
+pub fn empty(icon: Icon, title: &str, help: impl Render) -> Markup {
+    html! { .empty { (icon) strong { (title) } div { (help) } } }
+}
+
+/// Stands where something would be that the key may not read.
+pub fn needs(scope: Scope) -> Markup {
+    let roles =
+        [(Role::Approver, "approver"), (Role::Auditor, "auditor"), (Role::Operator, "operator")];
+    let holders = roles.iter().filter(|(role, _)| role.scopes().contains(&scope));
+    let holders: Vec<_> = holders.map(|(_, name)| *name).collect();
+    let help = html! {
+        "It takes the scope " code { (scope.0) } ". Roles that hold it: " (holders.join(", ")) "."
+    };
+    empty(Icon::Lock, "This key cannot see this", help)
+}
+
+/// Links to the start of a list and to what follows `next`, keeping its filters.
+pub fn pager(visit: &Visit, next: Option<&str>) -> Markup {
+    let at = |cursor| visit.query.with("cursor", cursor).link(&visit.path);
+    html! {
+        nav.pager aria-label="Pages" {
+            @if visit.query.get("cursor").is_some() { a.button href=(at(None)) { "First page" } }
+            @if next.is_some() { a.button href=(at(next)) rel="next" { "Next page" } }
+        }
+    }
+}

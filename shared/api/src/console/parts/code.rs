@@ -1,0 +1,73 @@
+//! Requests, replies, definitions and differences, shown exactly.
+
+use maud::{Markup, PreEscaped, html};
+use serde_json::Value;
+use writ_domain::request::ShownRequest;
+
+use super::text::marked;
+use super::{Tone, notice};
+
+/// Marking can make text twenty times as long, and a page must fit in a function's reply.
+const MOST_MARKUP: usize = 1024 * 1024;
+
+pub fn code(text: &str) -> Markup {
+    let mut rest = text;
+    let pieces = std::iter::from_fn(|| {
+        let (piece, after) = rest.split_at(rest.floor_char_boundary(4096));
+        rest = after;
+        (!piece.is_empty()).then(|| marked(piece, &['\n', '\t']))
+    });
+    block(pieces)
+}
+
+/// Indented, unless deep nesting would make that mostly spaces.
+pub fn pretty(value: &Value) -> String {
+    Some(format!("{value:#}"))
+        .filter(|text| text.len() <= MOST_MARKUP / 2)
+        .unwrap_or_else(|| value.to_string())
+}
+
+pub fn json_block(value: &Value) -> Markup {
+    code(&pretty(value))
+}
+
+pub fn request(request: &ShownRequest) -> Markup {
+    let mut text = format!("{} {}", request.method, request.url);
+    text.extend(request.headers.iter().map(|(name, value)| format!("\n{name}: {value}")));
+    match &request.body {
+        Some(Value::String(form)) => text += &format!("\n\n{form}"),
+        Some(body) => text += &format!("\n\n{}", pretty(body)),
+        None => {}
+    }
+    code(&text)
+}
+
+/// A unified diff.
+pub fn diff(unified: &str) -> Markup {
+    block(unified.split_terminator('\n').map(|row| {
+        let text = marked(row, &['\t']);
+        html! {
+            @match row.bytes().next() {
+                Some(b'+') => ins { (text) },
+                Some(b'-') => del { (text) },
+                Some(b'@') => span.hunk { (text) },
+                _ => span { (text) },
+            }
+        }
+    }))
+}
+
+fn block(mut pieces: impl Iterator<Item = Markup>) -> Markup {
+    let mut shown = String::new();
+    let whole = pieces.all(|PreEscaped(piece)| {
+        let fits = shown.len() + piece.len() <= MOST_MARKUP;
+        shown.extend(fits.then_some(piece));
+        fits
+    });
+    html! {
+        @if !whole {
+            (notice(Tone::Warn, html! { "Only the start of this fits on a page. The API gives all of it." }))
+        }
+        pre { code { (PreEscaped(shown)) } }
+    }
+}

@@ -1,0 +1,17 @@
+//! The pieces that pages are made of.
+
+mod badge;
+mod blocks;
+mod code;
+mod icon;
+mod meter;
+mod text;
+mod time;
+
+pub use badge::{Standing, Tone, badge};
+pub use blocks::{card, empty, fact, heading, needs, notice, pager};
+pub use code::{code, diff, json_block, pretty, request};
+pub use icon::Icon;
+pub use meter::{meter, period};
+pub use text::{brief, count, impacts, line, prose};
+pub use time::{ago, date, left, moment};

@@ -1,0 +1,40 @@
+//! Times. An exact one is always in UTC, as limits' windows are.
+
+use jiff::{SignedDuration, Timestamp};
+use maud::{Markup, html};
+
+const EXACT: &str = "%-d %b %Y, %H:%M:%S UTC";
+
+pub fn date(at: Timestamp) -> Markup {
+    moment(at, EXACT)
+}
+
+pub fn moment(at: Timestamp, format: &str) -> Markup {
+    time(at, &at.strftime(format).to_string())
+}
+
+pub fn ago(at: Timestamp, now: Timestamp) -> Markup {
+    match now.duration_since(at) {
+        age if age.as_mins() < 1 => time(at, "just now"),
+        age => time(at, &format!("{} ago", span(age))),
+    }
+}
+
+/// The time from now until `at`.
+pub fn left(at: Timestamp, now: Timestamp) -> Markup {
+    time(at, &span(at.duration_since(now)))
+}
+
+fn time(at: Timestamp, words: &str) -> Markup {
+    html! { time datetime={ (format!("{at:.0}")) } title=(at.strftime(EXACT)) { (words) } }
+}
+
+/// Rounded down, so that nobody is told of more time than there is.
+fn span(length: SignedDuration) -> String {
+    match (length.as_hours(), length.as_mins()) {
+        (hours @ 48.., _) => format!("{} days", hours / 24),
+        (hours @ 2.., _) => format!("{hours} h"),
+        (_, minutes @ 1..) => format!("{minutes} min"),
+        _ => format!("{} s", length.as_secs().max(0)),
+    }
+}

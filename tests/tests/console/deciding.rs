@@ -1,0 +1,153 @@
+//! Voting, halting, reconciling and resolving.
+
+use super::*;
+
+#[tokio::test]
+async fn an_approver_sees_what_changes_and_the_limit_before_and_after() {
+    let writ = Gateway::start().await;
+    writ.secret("TOKEN", "a-value-for-the-provider").await;
+    let headers = json!({"Authorization": "Bearer {{secret:TOKEN}}"});
+    writ.action(json!({"impact": cents(), "headers": headers, "description": "Pays out."})).await;
+    writ.limit(json!({"amount": 10_000})).await;
+    writ.agent.invoke("send", json!({"amount": 1000})).await.ok();
+    writ.policy(json!({"requiredApprovals": 2})).await;
+    let call = writ.agent.invoke("send", json!({"amount": 2550})).await.parked();
+    let mut tab = Tab::of(&writ.approver).await;
+    tab.until("/console/approvals", "25.50 USD").await;
+    let page = tab.open(&approval_page(&call)).await;
+    page.shows(200, &["25.50 USD", "Pays out.", "Left now 90.00 USD", "After 64.50 USD"]);
+    page.shows(200, &["0 of 2 approvals", "left to decide", "policy rule", "{{secret:TOKEN}}"]);
+    assert!(!page.text.contains("a-value-for-the-provider"));
+
+    let large = writ.agent.invoke("send", json!({"amount": 6000})).await.parked();
+    writ.operator.patch("/impact-limits/cap", json!({"amount": 500})).await.ok();
+    tab.open(&approval_page(&large)).await.shows(200, &["Left now 0.00 USD", "does not fit"]);
+}
+
+#[tokio::test]
+async fn money_is_in_its_currencys_own_decimals() {
+    let writ = Gateway::start().await;
+    let mut tab = Tab::of(&writ.approver).await;
+    for (unit, shown) in [("jpy", "12345 JPY"), ("kwd", "12.345 KWD"), ("eur", "123.45 EUR")] {
+        let impact = merged(cents(), json!({"unit": unit}));
+        writ.action(json!({"name": unit, "requiresApproval": true, "impact": impact})).await;
+        let call = writ.agent.invoke(unit, json!({"amount": 12_345})).await.parked();
+        tab.open(&approval_page(&call)).await.shows(200, &[shown]);
+    }
+}
+
+#[tokio::test]
+async fn a_vote_is_cast_once_with_its_note_and_the_last_sends_the_call() {
+    let writ = Gateway::start().await;
+    writ.policy(json!({"requiredApprovals": 2})).await;
+    let call = park(&writ, json!({"amount": 5})).await;
+    let (mut tab, page) = (Tab::of(&writ.approver).await, approval_page(&call));
+    tab.submit(&page, &[("do", "approve"), ("note", "One\r\ntwo")]).await.leads_to(&page);
+    tab.open(&page).await.shows(200, &["1 of 2", "approver approved", "One\ntwo"]);
+    tab.submit(&page, &[("do", "approve")]).await.shows(409, &["already voted"]);
+    assert_eq!(writ.provider.count(), 0);
+    let mut second = Tab::of(&writ.person("second", "approver").await).await;
+    second.submit(&page, &[("do", "approve")]).await.leads_to(&page);
+    second.until(&page, "Acknowledged").await;
+    writ.provider.only();
+}
+
+#[tokio::test]
+async fn a_refused_vote_says_why_and_keeps_the_note() {
+    let writ = Gateway::start().await;
+    let call = park(&writ, json!({"amount": 5})).await;
+    let (mut tab, page) = (Tab::of(&writ.approver).await, approval_page(&call));
+    let long = "é".repeat(1001);
+    tab.submit(&page, &[("do", "deny"), ("note", &long)]).await.shows(400, &["note:", &long]);
+    tab.submit(&page, &[("do", "deny"), ("note", &long.repeat(20))]).await.shows(413, &["64 KiB"]);
+    tab.submit(&page, &[]).await.shows(400, &[]);
+
+    let same = writ.key(json!({"name": "b", "role": "approver", "principal": "agent"})).await;
+    for (key, why) in [(&same, "someone else must"), (&writ.operator, "approvals:decide")] {
+        let mut tab = Tab::of(key).await;
+        assert!(!tab.open(&page).await.shows(200, &[why]).text.contains(r#"value="approve""#));
+        tab.submit(&page, &[("do", "approve")]).await.shows(403, &[why]);
+    }
+    has(&writ.current(&call).await, json!({"status": "pending_approval"}));
+}
+
+#[tokio::test]
+async fn a_halt_shows_on_every_page_and_stops_approving_but_not_denying() {
+    let writ = Gateway::start().await;
+    let call = park(&writ, json!({"amount": 5})).await;
+    let (mut operator, mut approver) =
+        (Tab::of(&writ.operator).await, Tab::of(&writ.approver).await);
+    let (halt, page) = ([("do", "halt"), ("reason", "A drill")], approval_page(&call));
+    approver.submit("/console", &halt).await.shows(403, &["environments:halt"]);
+    operator.submit("/console", &halt).await.leads_to("/console");
+    writ.agent.invoke("send", json!({"amount": 1})).await.fails(409, "ENVIRONMENT_HALTED");
+    approver.open("/console/calls").await.shows(200, &["was halted", "A drill"]);
+    approver.submit(&page, &[("do", "approve")]).await.shows(409, &[]);
+    approver.submit(&page, &[("do", "deny")]).await.leads_to(&page);
+    operator.submit("/console", &[("do", "resume")]).await.leads_to("/console");
+    has(&writ.agent.get("/environment").await.ok(), json!({"halted": false}));
+    has(&writ.current(&call).await, json!({"status": "denied"}));
+}
+
+#[tokio::test]
+async fn an_operator_resolves_an_unknown_call_and_its_hold_comes_back() {
+    let writ = Gateway::start().await;
+    writ.limit(json!({"amount": 100})).await;
+    let call = lose(&writ, Value::Null).await;
+    let (mut tab, page) = (Tab::of(&writ.operator).await, call_page(&call));
+    tab.until("/console", "0.10 USD unknown").await.shows(200, &["lossy", "0.90 USD left"]);
+    let resolve = [("do", "resolve"), ("outcome", "failed"), ("evidence", "Not in the books.")];
+    Tab::of(&writ.approver).await.submit(&page, &resolve).await.shows(403, &["actions:resolve"]);
+    tab.submit(&page, &[("do", "reconcile")]).await.shows(409, &["No read-back could"]);
+    tab.submit(&page, &resolve[..2]).await.shows(400, &["evidence"]);
+    tab.submit(&page, &[("do", "note"), ("note", "Asked support.")]).await.leads_to(&page);
+    tab.submit(&page, &resolve).await.leads_to(&page);
+    let resolved = tab.until(&page, "Receipt").await;
+    resolved.shows(200, &["Asked support.", "Resolved by operator", "Not in the books."]);
+    resolved.shows(200, &[text(&writ.current(&call).await["receipt"])]);
+    tab.until("/console", "1.00 USD left").await;
+    writ.provider.only();
+}
+
+/// A lost call whose scheduled read-backs are a quarter of an hour away.
+async fn lose_with_a_rule(writ: &Gateway) -> Value {
+    let checks = json!([{"path": "*.tag", "equals": "{{invocation.id}}"}]);
+    let url = "https://provider.test/things";
+    lose(writ, json!({"url": url, "status": 200, "match": checks, "delaySeconds": 900})).await
+}
+
+#[tokio::test]
+async fn reconciling_has_a_worker_read_the_call_back() {
+    let writ = Gateway::start().await;
+    let call = lose_with_a_rule(&writ).await;
+    let (page, reconcile) = (call_page(&call), [("do", "reconcile")]);
+    Tab::of(&writ.approver).await.submit(&page, &reconcile).await.shows(403, &["actions:resolve"]);
+    writ.provider.always(Answer::json(200, json!([{"tag": call["id"]}])));
+    let mut tab = Tab::of(&writ.operator).await;
+    tab.submit(&page, &reconcile).await.leads_to(&page);
+    tab.until(&page, "The read-back matched.").await.shows(200, &["Confirmed"]);
+    assert_eq!((writ.provider.writes().len(), writ.provider.reads().len()), (1, 1));
+}
+
+mod local {
+    use super::*;
+
+    #[tokio::test]
+    async fn reconciling_uses_up_no_scheduled_read_back_and_works_after_the_last() {
+        let writ = Gateway::local().await;
+        let page = call_page(&lose_with_a_rule(&writ).await);
+        let reconcile = async |reads: usize| {
+            let mut tab = Tab::of(&writ.operator).await;
+            tab.submit(&page, &[("do", "reconcile")]).await.leads_to(&page);
+            writ.provider.wait_for(1 + reads).await;
+        };
+        for reads in 1..=3 {
+            reconcile(reads).await;
+        }
+        for _ in 0..14 {
+            writ.advance(3_700).await;
+        }
+        assert_eq!(writ.provider.reads().len(), 3 + 11);
+        reconcile(3 + 11 + 1).await;
+    }
+}
