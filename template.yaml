@@ -875,6 +875,7 @@ Resources:
   McpGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /mcp", Target: !Sub "integrations/${Invoke}"}}
   McpPost: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "POST /mcp", Target: !Sub "integrations/${Invoke}"}}
   OauthCallbackGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /oauth/callback", Target: !Sub "integrations/${Invoke}"}}
+  OpenapiJsonGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /api/{version}/openapi.json", Target: !Sub "integrations/${Manifest}"}}
   RegistryAuditGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /api/{version}/registry/audit", Target: !Sub "integrations/${Admin}"}}
   SecretsGet: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "GET /api/{version}/secrets", Target: !Sub "integrations/${Admin}"}}
   SecretsNameDelete: {Type: AWS::ApiGatewayV2::Route, Properties: {ApiId: !Ref Api, RouteKey: "DELETE /api/{version}/secrets/{name}", Target: !Sub "integrations/${Admin}"}}

@@ -53,7 +53,9 @@ impl Routes {
 
 fn of_manifest() -> Routes {
     Routes {
-        api: routes::manifest::api().merge(routes::compatibility::api()),
+        api: routes::manifest::api()
+            .merge(routes::compatibility::api())
+            .merge(routes::description::api()),
         site: routes::status::site(),
     }
 }
@@ -124,11 +126,13 @@ pub fn admin(engine: Engine) -> Router {
     of_admin().serve(engine)
 }
 
+pub(crate) fn merged() -> Routes {
+    all().into_iter().map(|(_, routes)| routes).fold(Routes::default(), Routes::merge)
+}
+
 pub fn everything(engine: Engine) -> Router {
     // Mounting builds every schema, which is most of the cost of starting another engine in one process.
-    static MOUNTED: LazyLock<Router<Engine>> = LazyLock::new(|| {
-        all().into_iter().map(|(_, routes)| routes).fold(Routes::default(), Routes::merge).mount()
-    });
+    static MOUNTED: LazyLock<Router<Engine>> = LazyLock::new(|| merged().mount());
     frame::around(MOUNTED.clone(), engine)
 }
 

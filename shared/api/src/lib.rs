@@ -6,7 +6,9 @@ mod console;
 mod functions;
 mod http;
 mod mcp;
+mod openapi;
 mod routes;
 
 pub use console::link as console_link;
 pub use functions::{Function, Route, admin, approve, everything, invoke, manifest, routes};
+pub use openapi::openapi;

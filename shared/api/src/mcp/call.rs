@@ -31,7 +31,7 @@ impl Exchange {
             let result = Box::pin(own.run(&self.engine, &self.caller, arguments.into())).await;
             return Ok(self
                 .responder
-                .result(Kind::Complete, result.unwrap_or_else(ToolResult::refused)));
+                .result(Kind::Complete, result.unwrap_or_else(ToolResult::unanswered)));
         }
         let action = exposed(&self.caller, &name).await?.ok_or_else(|| {
             let message = format!("Unknown tool: {name:.100}. Read tools/list again.");

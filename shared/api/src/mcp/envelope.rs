@@ -81,10 +81,19 @@ impl ToolResult {
 
     /// For a call that was not accepted, and so has no record.
     pub fn refused(error: Error) -> Self {
+        let next = next::after_refusal(&error);
+        Self::failed(error, next)
+    }
+
+    /// For one of Writ's own tools. Its failure must not be taken for that of a call asked about.
+    pub fn unanswered(error: Error) -> Self {
+        Self::failed(error, next::AFTER_A_FAILED_LOOKUP.into())
+    }
+
+    fn failed(error: Error, next: Cow<str>) -> Self {
         if let Error::Unavailable(cause) = &error {
             tracing::error!(%cause, "a tool call was turned away");
         }
-        let next = next::after_refusal(&error);
         let message = match error {
             Error::Invalid(faults) => next::faults_in_arguments(&faults),
             error => Failure(error).problem().1.message,

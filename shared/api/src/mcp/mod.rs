@@ -54,7 +54,7 @@ pub fn site() -> OpenApiRouter<Engine> {
 /// One MCP message, over Streamable HTTP. With `mode=search`, three tools stand in for the full list.
 #[utoipa::path(
     post, path = "/mcp", request_body = Object,
-    params(("mode" = Option<Mode>, Query), ("Writ-End-User" = Option<String>, Header)),
+    params(("mode" = Option<String>, Query, description = "`full`, the default, or `search`"), ("Writ-End-User" = Option<String>, Header)),
     responses((status = OK, body = Object, description = "A JSON-RPC response"), (status = ACCEPTED, description = "The message was a notification"))
 )]
 async fn mcp(

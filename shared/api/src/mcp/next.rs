@@ -118,6 +118,9 @@ fn after_rejection(reason: RejectionReason) -> &'static str {
 
 const NEEDS_AN_OPERATOR: &str = "Nothing was sent, and only an operator can change that. Do not retry; tell the user the error.";
 
+pub const AFTER_A_FAILED_LOOKUP: &str = "Only this look-up failed, for the reason in error. That says \
+    nothing of any earlier call, so do not make one again because of it.";
+
 pub fn after_refusal(error: &Error) -> Cow<'static, str> {
     Cow::Borrowed(match error {
         Error::Invalid(faults) if faults.iter().any(|fault| fault.path == "Writ-End-User") => {

@@ -8,7 +8,6 @@ use rmcp::model::{ErrorData, JsonObject, Tool, ToolAnnotations};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
-use utoipa::ToSchema;
 use writ_domain::access::{ApiKey, Scope};
 use writ_domain::action::{ManifestEntry, Method};
 use writ_domain::fields::Fields;
@@ -29,9 +28,8 @@ const TOOLS_ON_A_PAGE: usize = 200;
 pub const BYTES_ON_A_PAGE: usize = 1024 * 1024;
 const CURSOR_PREFIX: &str = "after:";
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[schema(as = McpMode)]
 pub enum Mode {
     #[default]
     Full,

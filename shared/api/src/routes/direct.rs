@@ -24,6 +24,7 @@ pub fn api() -> Router {
 /// `requiredScope`, or no key at all where that is null.
 #[utoipa::path(
     method(get, post, put, patch, delete), path = "/x/{vendor}/{*path}", request_body = Option<Object>,
+    security(("key" = []), ()),
     params(("Idempotency-Key" = Option<String>, Header), ("Writ-End-User" = Option<String>, Header)),
     responses((status = OK, body = Success<InvocationView>), (status = ACCEPTED, body = Success<InvocationView>, description = "Parked for approval"))
 )]

@@ -45,7 +45,7 @@ impl Written {
 }
 
 /// Every live, enabled action with its metadata. Without a key, the public ones.
-#[utoipa::path(get, path = "/manifest", params(Cursor), responses((status = OK, body = Success<ManifestView>), (status = NOT_MODIFIED)))]
+#[utoipa::path(get, path = "/manifest", security(("key" = []), ()), params(Cursor), responses((status = OK, body = Success<ManifestView>), (status = NOT_MODIFIED)))]
 async fn manifest(
     State(engine): State<Engine>,
     headers: HeaderMap,

@@ -5,6 +5,7 @@ pub mod approvals;
 pub mod audit;
 pub mod compatibility;
 pub mod connections;
+pub mod description;
 pub mod direct;
 pub mod effects;
 pub mod environments;

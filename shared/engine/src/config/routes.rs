@@ -15,6 +15,18 @@ impl Revision {
         method: Method,
         path: &str,
     ) -> Result<Option<(Arc<Action>, Vec<(String, String)>)>> {
+        let matched = |action: Arc<Action>| {
+            let route = action.definition.route();
+            let params = route.matches(path).filter(|_| route.method == method)?;
+            Some((action, params))
+        };
+        // A derived route holds its action's name, so a cold process need not read every action.
+        if let Some(name) = path.strip_prefix("/api/v1/x/app/").filter(|name| !name.contains('/'))
+            && let Some(found) = self.action(name).await?.and_then(matched)
+            && found.1.is_empty()
+        {
+            return Ok(Some(found));
+        }
         let table = self.derived("", async {
             let mut table = RouteTable::default();
             for action in self.all::<Action>().await?.iter() {
@@ -23,10 +35,6 @@ impl Revision {
             Ok(table)
         });
         let Some(id) = table.await?.find(method, path) else { return Ok(None) };
-        let action = self.get::<Action>(&id.to_string()).await?;
-        Ok(action.and_then(|action| {
-            let params = action.definition.route().matches(path)?;
-            Some((action, params))
-        }))
+        Ok(self.get::<Action>(&id.to_string()).await?.and_then(matched))
     }
 }
