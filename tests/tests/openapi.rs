@@ -57,6 +57,8 @@ fn every_route_of_the_api_has_its_own_id_its_parameters_and_the_failure_envelope
             references(&operation["responses"]["default"]),
             ["#/components/schemas/FailureBody"]
         );
+        let mut responses = operation["responses"].as_object().unwrap().values();
+        assert!(responses.all(|response| response["description"].is_string()), "{path}");
         let parameters = operation["parameters"].as_array().into_iter().flatten();
         assert_eq!(parameters.filter(|its| its["in"] == "path").count(), path.matches('{').count());
     }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use axum::http::StatusCode;
 use utoipa::OpenApi;
 use utoipa::openapi::path::{Operation, ParameterBuilder, ParameterIn};
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
@@ -73,6 +74,15 @@ fn complete(operation: &mut Operation, method: &str, path: &str) {
                 .required(Required::True)
                 .schema(Some(Object::with_type(Type::String)));
             parameters.push(RefOr::T(parameter.build()));
+        }
+    }
+    // OpenAPI 3.1 requires a description of every response.
+    for (status, response) in &mut operation.responses.responses {
+        if let RefOr::T(response) = response
+            && response.description.is_empty()
+        {
+            let reason = status.parse::<StatusCode>().ok().and_then(|code| code.canonical_reason());
+            response.description = reason.unwrap_or(status).to_owned();
         }
     }
     let body = ContentBuilder::new().schema(Some(Ref::from_schema_name("FailureBody"))).build();
