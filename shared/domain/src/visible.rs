@@ -8,7 +8,8 @@ use regex::{Captures, Regex};
 /// Controls, direction changes, line separators, and whatever is drawn as nothing.
 static HIDDEN: LazyLock<Regex> = LazyLock::new(|| {
     #[expect(clippy::expect_used, reason = "the pattern is fixed, and tested")]
-    Regex::new(r"[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]").expect("a pattern")
+    Regex::new(r"[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}\p{NChar}]")
+        .expect("a pattern")
 });
 
 /// Writes each hidden character, a line break too, as the JSON escape for it. So the result is one
