@@ -6,10 +6,12 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::access::Party;
+use crate::fault::Faults;
 use crate::fields::{Fields, Read};
 use crate::id::{ActionId, LimitId};
 use crate::impact::{Impact, read_measure};
 use crate::rule::{self, Rule};
+use crate::sizes;
 
 /// The bucket of an `environment` limit, and of the calls that name no end user.
 const SHARED_BUCKET: &str = "*";
@@ -139,8 +141,8 @@ pub struct Hold {
     pub amount: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, ToSchema)]
-#[schema(rename_all = "camelCase")]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct NewLimit {
     pub name: String,
     /// `money`, `resource_mutations`, or a unit that an action declares.
@@ -200,6 +202,25 @@ impl Read for LimitChange {
             amount: fields.optional("amount", amount()),
         })
     }
+}
+
+/// Refuses the limit that would leave some action under more limits than one call can take from.
+/// `alike` are the actions of the limits that have its measure; `None` stands for every action.
+pub fn check_overlap<A: PartialEq>(
+    alike: impl IntoIterator<Item = Option<A>>,
+    new: Option<A>,
+) -> Result<(), Faults> {
+    let alike: Vec<_> = alike.into_iter().collect();
+    let on = |action: &Option<A>| {
+        alike.iter().filter(|other| other.is_none() || *other == action).count()
+    };
+    let busiest = if new.is_some() { on(&new) } else { alike.iter().map(on).max().unwrap_or(0) };
+    let most = sizes::LIMITS_PER_CALL;
+    if busiest < most {
+        return Ok(());
+    }
+    let message = format!("at most {most} limits may apply to one call; archive one first");
+    Err(Faults::one("dimension", message))
 }
 
 fn name() -> impl Rule<String> {

@@ -3,6 +3,7 @@ use serde_json::Value;
 use writ_domain::action::{Definition, Spec};
 use writ_domain::id::{ActionId, VersionId};
 use writ_domain::impact::ImpactDeclaration;
+use writ_domain::rule::{boolean, from_text};
 use writ_engine::config::catalog::{Action, Sight, Version};
 
 use super::prelude::*;
@@ -103,8 +104,19 @@ struct VersionView<'a> {
 }
 
 /// Declares an action. Takes `actions:write`, and `secrets:read` if it uses a secret.
-#[utoipa::path(post, path = "/actions", request_body = Definition, responses((status = CREATED, body = Success<ActionView>)))]
-async fn create_action(State(engine): State<Engine>, Edit(caller, body): Edit) -> Result<Response> {
+#[utoipa::path(
+    post, path = "/actions", request_body = Definition,
+    params(("dryRun" = Option<bool>, Query, description = "Only check the definition and its uses of secrets")),
+    responses((status = CREATED, body = Success<ActionView>), (status = OK, body = Success<Definition>, description = "A dry run"))
+)]
+async fn create_action(
+    State(engine): State<Engine>,
+    query: Query,
+    Edit(caller, body): Edit,
+) -> Result<Response> {
+    if query.read(|fields| fields.optional("dryRun", from_text(boolean)))? == Some(true) {
+        return Ok(ok(engine.check_action(&caller, body).await?));
+    }
     Ok(created(ActionView::from(&engine.create_action(&caller, body).await?)))
 }
 
@@ -152,15 +164,14 @@ async fn archive_action(
     Ok(deleted(engine.archive_action(&caller, &reference).await?))
 }
 
-/// Brings an archived action back. Takes `actions:write`.
-#[utoipa::path(post, path = "/actions/{ref}/restore", responses((status = OK, body = Success<ActionView>)))]
+/// Brings an archived action back, with the changes in the body, if any. Takes `actions:write`.
+#[utoipa::path(post, path = "/actions/{ref}/restore", request_body = Option<Object>, responses((status = OK, body = Success<ActionView>)))]
 async fn restore_action(
     State(engine): State<Engine>,
     Segment(reference): Segment,
     Edit(caller, body): Edit,
 ) -> Result<Response> {
-    <()>::from_value(body)?;
-    Ok(ok(ActionView::from(&engine.restore_action(&caller, &reference).await?)))
+    Ok(ok(ActionView::from(&engine.restore_action(&caller, &reference, body).await?)))
 }
 
 /// An action's versions, oldest first. Takes `actions:read`.

@@ -69,29 +69,43 @@ impl Engine {
         .await
     }
 
-    pub async fn restore_action(&self, caller: &Caller, reference: &str) -> Result<Action> {
+    /// `patch` takes effect in the same commit, so that the action is never live as it was.
+    pub async fn restore_action(
+        &self,
+        caller: &Caller,
+        reference: &str,
+        patch: Value,
+    ) -> Result<Action> {
         caller.require(Scope::ACTIONS_WRITE)?;
+        let patch = &patch;
+        check_size(patch)?;
         self.configure(caller, |change| async move {
-            let before = change
-                .revision
-                .action(reference)
-                .await?
-                .ok_or_else(|| Error::not_found("action", reference))?;
-            if !before.archived {
+            let before = change.revision.action(reference).await?;
+            let before = before.ok_or_else(|| Error::not_found("action", reference))?;
+            let vetter = self.vetter(caller, &change).await?;
+            let definition =
+                before.definition.patched(patch.clone(), &|wanted| vetter.vet(wanted))?;
+            if before.archived {
+                require_govern(caller, None, Some(&definition))?;
+                adopt_secrets(caller, &change, &definition).await?;
+            } else if definition == before.definition {
                 return Ok(Action::clone(&before));
             }
-            require_govern(caller, None, Some(&before.definition))?;
+            self.save_action(caller, &change, Some(&before), definition).await
+        })
+        .await
+    }
+
+    /// Reads a definition as saving it would, and stores nothing.
+    pub async fn check_action(&self, caller: &Caller, body: Value) -> Result<Definition> {
+        caller.require(Scope::ACTIONS_WRITE)?;
+        check_size(&body)?;
+        // It changes nothing, so it must not use up the request's idempotency key.
+        let (mut keyless, body) = (caller.clone(), &body);
+        keyless.once = None;
+        self.configure(&keyless, |change| async move {
             let vetter = self.vetter(caller, &change).await?;
-            before
-                .definition
-                .patched(Value::Object(Default::default()), &|wanted| vetter.vet(wanted))?;
-            adopt_secrets(caller, &change, &before.definition).await?;
-            count_live(&change)?;
-            let action =
-                Action { archived: false, updated_at: self.now(), ..Action::clone(&before) };
-            change.put(&action);
-            change.audit("action.restored", &action.definition.name, &action.current());
-            Ok(action)
+            Ok(Definition::parse(body.clone(), &|wanted| vetter.vet(wanted))?)
         })
         .await
     }
@@ -122,7 +136,7 @@ impl Engine {
                 (version_id, version, secrets)
             }
         };
-        if before.is_none() {
+        if before.is_none_or(|action| action.archived) {
             count_live(change)?;
         }
         let action = Action {
@@ -135,11 +149,12 @@ impl Engine {
             updated_at: self.now(),
         };
         change.put(&action);
-        change.audit(
-            if before.is_some() { "action.updated" } else { "action.created" },
-            &action.definition.name,
-            &action,
-        );
+        let event = match before {
+            None => "action.created",
+            Some(before) if before.archived => "action.restored",
+            Some(_) => "action.updated",
+        };
+        change.audit(event, &action.definition.name, &action);
         Ok(action)
     }
 }

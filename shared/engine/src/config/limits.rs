@@ -3,8 +3,7 @@
 use serde_json::Value;
 use writ_domain::access::Scope;
 use writ_domain::fields::Read;
-use writ_domain::limit::{Limit, LimitChange, NewLimit};
-use writ_domain::sizes;
+use writ_domain::limit::{Limit, LimitChange, NewLimit, check_overlap};
 
 use super::change::Change;
 use super::revision::{Revision, Setting};
@@ -53,7 +52,11 @@ impl Engine {
                 scope,
                 archived: false,
             };
-            check_overlap(&change.revision.all::<Limit>().await?, &limit)?;
+            let all = change.revision.all::<Limit>().await?;
+            let alike = all.iter().filter(|other| {
+                !other.archived && other.dimension == limit.dimension && other.unit == limit.unit
+            });
+            check_overlap(alike.map(|other| other.action), limit.action)?;
             save(&change, "limit.created", limit).await
         });
         self.usage_of(caller, limit.await?, &Bucket::default()).await
@@ -129,29 +132,4 @@ async fn save(change: &Change, event: &str, limit: Limit) -> Result<Limit> {
     change.put(&limit);
     change.audit(event, &limit.name, &limit);
     Ok(limit)
-}
-
-/// Refuses the limit that would leave some action under more limits than one call can take from.
-fn check_overlap(all: &[Limit], new: &Limit) -> Result<()> {
-    let alike: Vec<_> = all
-        .iter()
-        .filter(|other| {
-            !other.archived && (&other.dimension, &other.unit) == (&new.dimension, &new.unit)
-        })
-        .collect();
-    let on = |action| {
-        alike.iter().filter(|other| other.action.is_none() || other.action == action).count()
-    };
-    let busiest = match new.action {
-        Some(action) => on(Some(action)),
-        None => alike.iter().map(|other| on(other.action)).max().unwrap_or(0),
-    };
-    if busiest < sizes::LIMITS_PER_CALL {
-        return Ok(());
-    }
-    let most = sizes::LIMITS_PER_CALL;
-    Err(Error::invalid(
-        "dimension",
-        format!("at most {most} limits may apply to one call; archive one first"),
-    ))
 }
