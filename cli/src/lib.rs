@@ -1,55 +1,155 @@
 //! The `writ` command: the local server and the API's client. It uses no AWS SDK.
 
 mod backup;
+mod client;
+mod endpoints;
+mod failure;
+mod files;
+mod init;
+mod input;
+mod mcp;
+mod review;
 pub mod serve;
+mod terminal;
+mod verify;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
-use miette::IntoDiagnostic;
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
+use miette::{IntoDiagnostic, Result};
+
+use crate::failure::Failure;
+use crate::terminal::{Terminal, Text};
 
 /// The gateway through which AI agents act on real APIs
 #[derive(Parser)]
-#[command(name = "writ", version)]
+#[command(name = "writ", version, next_display_order = None, after_help = "\
+Commands that reach a gateway read its address from WRIT_URL [default: http://127.0.0.1:8750] and
+their key from WRIT_KEY.
+
+Examples:
+  writ serve --demo
+  writ init
+  writ import openapi.json --secret SHOP_KEY
+  writ apply
+  writ invoke get-order order=1001")]
 struct Arguments {
+    /// Print results, and errors on standard error, as JSON
+    #[arg(long, global = true)]
+    json: bool,
     #[command(subcommand)]
     command: Command,
 }
 
+/// The commands that are more than one request. The rest are rows in [`endpoints`].
 #[derive(Subcommand)]
 enum Command {
     /// Run the gateway on this machine
     Serve(Box<serve::Options>),
     /// Copy a data folder, even while it is being served
     Backup(backup::Options),
+    /// Make the first keys of a new gateway from its root key
+    Init(init::Options),
+    /// Serve MCP on standard input and output, for clients that start a command
+    Mcp(mcp::Options),
+    #[command(flatten)]
+    Files(files::Command),
+    #[command(subcommand)]
+    Approvals(Approvals),
+    #[command(subcommand)]
+    Audit(Audit),
+    #[command(subcommand)]
+    Receipt(Receipt),
+    /// Print a shell's completion script
+    #[command(
+        after_help = "Examples:\n  writ completions fish > ~/.config/fish/completions/writ.fish"
+    )]
+    Completions { shell: clap_complete::Shell },
 }
 
-impl Command {
-    async fn run(self) -> miette::Result<()> {
-        match self {
-            Command::Serve(options) => serve::run(*options).await,
-            Command::Backup(options) => backup::run(&options),
+#[derive(Subcommand)]
+enum Approvals {
+    /// Go through what waits for your vote, oldest first, and decide each
+    Review,
+}
+
+#[derive(Subcommand)]
+enum Audit {
+    /// Check that no entry has been edited, removed or cut off
+    Verify(verify::AuditOptions),
+}
+
+#[derive(Subcommand)]
+enum Receipt {
+    /// Check a receipt's signature and show what it says; offline with --jwks
+    Verify(verify::ReceiptOptions),
+    /// Print the gateway's public keys, to check receipts without it
+    Keys,
+}
+
+fn describe() -> clap::Command {
+    endpoints::describe(Arguments::command())
+}
+
+async fn run(given: &ArgMatches, terminal: &Terminal) -> Result<ExitCode> {
+    if let Some(outcome) = endpoints::run(given, terminal).await {
+        return outcome;
+    }
+    match Command::from_arg_matches(given).into_diagnostic()? {
+        Command::Serve(options) => serve::run(*options).await,
+        Command::Backup(options) => backup::run(&options),
+        Command::Init(options) => init::run(&options, terminal).await,
+        Command::Mcp(options) => mcp::run(options).await,
+        Command::Files(command) => return command.run(terminal).await,
+        Command::Approvals(Approvals::Review) => review::run(terminal).await,
+        Command::Audit(Audit::Verify(options)) => verify::audit(&options, terminal).await,
+        Command::Receipt(Receipt::Verify(options)) => verify::receipt(&options, terminal).await,
+        Command::Receipt(Receipt::Keys) => {
+            terminal.print(&Text::json(&verify::public_keys().await?))
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut describe(), "writ", &mut script);
+            terminal.print(&Text::lines(&String::from_utf8_lossy(&script).replace('\t', "    ")))
         }
     }
+    .map(|()| ExitCode::SUCCESS)
 }
 
 pub fn main() -> ExitCode {
-    let command = Arguments::parse().command;
-    // A path or name broken across lines could not be copied or searched for.
-    let _ = miette::set_hook(Box::new(|_| {
-        Box::new(miette::MietteHandlerOpts::new().wrap_lines(false).build())
-    }));
+    let given = describe().get_matches();
+    let terminal = Terminal::new(given.get_flag("json"));
     let outcome = tokio::runtime::Runtime::new().into_diagnostic().and_then(|runtime| {
-        let outcome = runtime.block_on(command.run());
+        let outcome = runtime.block_on(run(&given, &terminal));
         // A name lookup that hangs must not hold up the exit.
         runtime.shutdown_background();
         outcome
     });
-    match outcome {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(report) => {
-            anstream::eprintln!("{report:?}");
-            ExitCode::FAILURE
+    outcome.unwrap_or_else(|report| {
+        let failure = Failure::from(report);
+        terminal::tell(&if terminal.json { Text::json(&failure) } else { failure.text() });
+        ExitCode::FAILURE
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_example_in_the_help_is_a_valid_command_line() {
+        fn examples(command: &clap::Command) -> Vec<String> {
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            let own = help.lines().filter(|line| line.starts_with("  writ ")).map(str::to_owned);
+            own.chain(command.get_subcommands().flat_map(examples)).collect()
+        }
+        let root = super::describe();
+        root.clone().debug_assert();
+        let examples = examples(&root);
+        assert!(examples.len() > 30);
+        for example in examples {
+            let words = shlex::split(example.split(['|', '<', '>', '&']).next().unwrap()).unwrap();
+            if let Err(error) = root.clone().try_get_matches_from(words) {
+                panic!("{example}: {error}");
+            }
         }
     }
 }

@@ -1,0 +1,279 @@
+//! Requests to the gateway at `WRIT_URL`, with the key in `WRIT_KEY`.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use miette::{IntoDiagnostic, Result, WrapErr, bail, miette};
+use reqwest::header::{AUTHORIZATION, HeaderValue, LOCATION};
+use reqwest::{Method, RequestBuilder, Response, StatusCode};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use url::{Host, Url};
+use writ_domain::id::token;
+use writ_engine::ports::{Clock, SystemClock};
+
+use crate::failure::Failure;
+use crate::terminal::note;
+
+const DEFAULT_URL: &str = "http://127.0.0.1:8750";
+pub const IDEMPOTENCY_KEY: &str = "Idempotency-Key";
+/// The gateway ends every request within 25 seconds.
+const TIMEOUT: Duration = Duration::from_secs(40);
+const PAUSES: [Duration; 3] =
+    [Duration::from_millis(250), Duration::from_secs(1), Duration::from_secs(2)];
+
+#[derive(Clone, Default)]
+pub struct Request {
+    pub method: Method,
+    /// The segments after `/api/v1`.
+    pub path: Vec<String>,
+    pub query: Vec<(&'static str, String)>,
+    pub headers: Vec<(&'static str, String)>,
+    pub body: Option<Value>,
+}
+
+impl Request {
+    pub fn get(path: &[&str]) -> Self {
+        Self::new(Method::GET, path, None)
+    }
+
+    pub fn new(method: Method, path: &[&str], body: Option<Value>) -> Self {
+        let path = path.iter().map(|&segment| segment.into()).collect();
+        Self { method, path, body, ..Self::default() }
+    }
+
+    pub fn with(mut self, name: &'static str, value: impl ToString) -> Self {
+        self.query.retain(|(other, _)| *other != name);
+        self.query.push((name, value.to_string()));
+        self
+    }
+
+    /// A write gets a key if it has none, which makes it safe to send again.
+    pub fn idempotency_key(&mut self) -> String {
+        if let Some((_, key)) = self.headers.iter().find(|(name, _)| *name == IDEMPOTENCY_KEY) {
+            return key.clone();
+        }
+        let key = token(&[SystemClock.random()]);
+        self.headers.push((IDEMPOTENCY_KEY, key.clone()));
+        key
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Success {
+    pub data: Value,
+    pub pagination: Option<Pagination>,
+    /// The parts of a snapshot that failed.
+    pub errors: Option<Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Pagination {
+    next_cursor: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Refusal {
+    error: Failure,
+    request_id: Option<String>,
+}
+
+pub struct Client {
+    http: reqwest::Client,
+    base: Url,
+    key: Option<HeaderValue>,
+    has_answered: AtomicBool,
+}
+
+impl Client {
+    pub fn from_env() -> Result<Self> {
+        let key = variable("WRIT_KEY").ok_or_else(|| {
+            miette!("WRIT_KEY is not set; `writ init` makes the first keys of a new gateway")
+        })?;
+        Self::without_key()?.with_key(&key)
+    }
+
+    pub fn without_key() -> Result<Self> {
+        let text = variable("WRIT_URL").unwrap_or_else(|| DEFAULT_URL.into());
+        let base = Url::parse(text.trim_end_matches('/').trim_end_matches("/api/v1")).ok();
+        let Some(base) = base.filter(|url| {
+            let is_bare = url.username().is_empty() && url.password().or(url.query()).is_none();
+            is_bare && matches!(url.scheme(), "http" | "https")
+        }) else {
+            bail!("WRIT_URL must be the gateway's address, such as {DEFAULT_URL}");
+        };
+        let mut http = reqwest::Client::builder()
+            .redirect(reqwest::redirect::Policy::none())
+            .user_agent(concat!("writ/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(Duration::from_secs(10))
+            .timeout(TIMEOUT);
+        if is_loopback(&base) {
+            http = http.no_proxy();
+        }
+        if base.scheme() == "http" {
+            // Reading the system's certificates takes longer than most commands do.
+            http = http.tls_certs_only([]);
+        }
+        Ok(Self {
+            http: http.build().into_diagnostic()?,
+            base,
+            key: None,
+            has_answered: false.into(),
+        })
+    }
+
+    pub fn with_key(self, key: &str) -> Result<Self> {
+        let mut key = HeaderValue::try_from(format!("Bearer {}", key.trim()))
+            .map_err(|_| miette!("the key holds a line break or another control character"))?;
+        key.set_sensitive(true);
+        if self.base.scheme() == "http" && !self.is_local() {
+            note("warning: WRIT_URL is not https, so the key travels unencrypted");
+        }
+        Ok(Self { key: Some(key), ..self })
+    }
+
+    pub fn address(&self) -> &str {
+        self.base.as_str().trim_end_matches('/')
+    }
+
+    pub fn is_local(&self) -> bool {
+        is_loopback(&self.base)
+    }
+
+    pub async fn send(&self, request: Request) -> Result<Value> {
+        Ok(self.exchange(request).await?.data)
+    }
+
+    pub async fn read<T: DeserializeOwned>(&self, request: Request) -> Result<T> {
+        shaped(self.send(request).await?)
+    }
+
+    /// A list's items, page after page, until it ends or `most` have come.
+    pub async fn list(&self, mut request: Request, most: usize) -> Result<Vec<Value>> {
+        let mut items = Vec::new();
+        loop {
+            let Success { mut data, pagination, .. } = self.exchange(request.clone()).await?;
+            // The manifest keeps its list beside its revision.
+            let page = data.get_mut("actions").map(Value::take).unwrap_or(data);
+            let Value::Array(page) = page else { bail!("the gateway's reply is not a list") };
+            items.extend(page.into_iter().take(most - items.len()));
+            match pagination.and_then(|pagination| pagination.next_cursor) {
+                Some(cursor) if items.len() < most => request = request.with("cursor", cursor),
+                _ => return Ok(items),
+            }
+        }
+    }
+
+    pub async fn exchange(&self, mut request: Request) -> Result<Success> {
+        if request.method != Method::GET {
+            request.idempotency_key();
+        }
+        let path = ["api", "v1"].into_iter().chain(request.path.iter().map(String::as_str));
+        let mut builder = self.at(request.method.clone(), path)?.query(&request.query);
+        for (name, value) in &request.headers {
+            builder = builder.header(*name, value);
+        }
+        if let Some(body) = &request.body {
+            builder = builder.json(body);
+        }
+        self.fetch(builder).await
+    }
+
+    /// A request with the key, for any path of the gateway.
+    pub fn at<'a>(
+        &self,
+        method: Method,
+        path: impl IntoIterator<Item = &'a str>,
+    ) -> Result<RequestBuilder> {
+        let mut url = self.base.clone();
+        for segment in path {
+            // A URL cannot hold these as names: it would address another resource.
+            if matches!(segment, "" | "." | "..") || segment.contains(char::is_control) {
+                bail!("\"{segment}\" is not a name or id");
+            }
+            if let Ok(mut segments) = url.path_segments_mut() {
+                segments.pop_if_empty().push(segment);
+            }
+        }
+        let headers = self.key.iter().map(|key| (AUTHORIZATION, key.clone())).collect();
+        Ok(self.http.request(method, url).headers(headers))
+    }
+
+    /// Tries again when the gateway is busy or the answer is lost.
+    pub async fn fetch<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
+        let request =
+            request.build().into_diagnostic().wrap_err("a header's value is not valid")?;
+        let mut pauses = PAUSES.into_iter();
+        loop {
+            let copy = request.try_clone().ok_or_else(|| miette!("cannot repeat the request"))?;
+            let outcome = self.http.execute(copy).await;
+            let may_pass = match &outcome {
+                Ok(response) => matches!(response.status().as_u16(), 429 | 502..=504),
+                Err(error) => !error.is_connect() || self.has_answered.load(Relaxed),
+            };
+            if let Some(pause) = pauses.next().filter(|_| may_pass) {
+                tokio::time::sleep(pause).await;
+                continue;
+            }
+            let response = self.accept(outcome).await?;
+            let body = response.bytes().await.map_err(|error| self.unreachable(&error))?;
+            return serde_json::from_slice(&body).map_err(|_| self.stranger(StatusCode::OK));
+        }
+    }
+
+    /// The response if it is a success, and otherwise what it says is wrong.
+    pub async fn accept(&self, outcome: reqwest::Result<Response>) -> Result<Response> {
+        let response = outcome.map_err(|error| self.unreachable(&error))?;
+        self.has_answered.store(true, Relaxed);
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        if let Some(target) = response.headers().get(LOCATION) {
+            bail!(
+                "{} redirects to {}, and the key is not sent on; set WRIT_URL to the gateway itself",
+                self.address(),
+                String::from_utf8_lossy(target.as_bytes())
+            );
+        }
+        let Refusal { error, request_id } =
+            response.json().await.map_err(|_| self.stranger(status))?;
+        Err(Failure { request_id, ..error }.into())
+    }
+
+    fn unreachable(&self, error: &reqwest::Error) -> miette::Report {
+        let causes = std::iter::successors(Some(error as &dyn std::error::Error), |e| e.source());
+        let cause = causes.last().map(ToString::to_string).unwrap_or_default();
+        let hint = if error.is_connect() { "; start `writ serve`, or set WRIT_URL" } else { "" };
+        let message = format!("no answer from {}: {cause}{hint}", self.address());
+        Failure { code: "NO_ANSWER".into(), message, ..Failure::default() }.into()
+    }
+
+    fn stranger(&self, status: StatusCode) -> miette::Report {
+        miette!("{} answered {status}, but not as Writ does; check WRIT_URL", self.address())
+    }
+}
+
+/// Reads a reply's data as the type that the gateway wrote it from.
+pub fn shaped<T: DeserializeOwned>(data: Value) -> Result<T> {
+    serde_json::from_value(data)
+        .into_diagnostic()
+        .wrap_err("the gateway's reply has another shape than this version of writ expects")
+}
+
+pub fn variable(name: &str) -> Option<String> {
+    let value = std::env::var_os(name)?.to_string_lossy().trim().to_owned();
+    Some(value).filter(|value| !value.is_empty())
+}
+
+fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        name => name == Some(Host::Domain("localhost")),
+    }
+}

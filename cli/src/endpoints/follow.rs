@@ -1,0 +1,115 @@
+//! The log of calls, and following it.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use clap::ArgMatches;
+use jiff::{SignedDuration, Timestamp};
+use miette::Result;
+use serde_json::Value;
+
+use super::calls::{PAGE, is_open, newest};
+use super::show_list;
+use super::table::LOG;
+use crate::client::{Client, Request};
+use crate::terminal::{Table, Terminal, Text};
+
+const PAUSE: Duration = Duration::from_millis(500);
+/// A call is listed by when it began, but may be stored as late as it ends. So each poll looks a
+/// little way back, and now and then one looks back further than any request lasts.
+const NEAR: SignedDuration = SignedDuration::from_secs(2);
+const FAR: SignedDuration = SignedDuration::from_secs(45);
+const POLLS_BETWEEN_FAR_LOOKS: u64 = 20;
+/// The filters that a call can come to fit later. They are applied here, so that it is seen to.
+const CHANGING: [&str; 2] = ["status", "grade"];
+
+pub async fn log(
+    client: &Client,
+    request: Request,
+    given: &ArgMatches,
+    terminal: &Terminal,
+) -> Result<()> {
+    if !given.get_flag("follow") {
+        return show_list(terminal, newest(client, request, given).await?, LOG);
+    }
+    let (wanted, query) =
+        request.query.iter().cloned().partition::<Vec<_>, _>(|(name, _)| CHANGING.contains(name));
+    let mut watch = Watch::start(client, Request { query, ..request.clone() }).await?;
+    let mut calls = newest(client, request, given).await?;
+    calls.reverse();
+    for call in &calls {
+        watch.is_news(call);
+    }
+    let mut table = Table::new(LOG);
+    for poll in 1u64.. {
+        calls.retain(|call| wanted.iter().all(|(name, value)| call[name] == *value));
+        terminal.print(&if terminal.json {
+            Text::lines(&calls.iter().map(|call| format!("{call}\n")).collect::<String>())
+        } else {
+            table.rows(&calls)
+        })?;
+        if terminal.is_closed() {
+            break;
+        }
+        tokio::time::sleep(PAUSE).await;
+        calls = watch.poll(poll.is_multiple_of(POLLS_BETWEEN_FAR_LOOKS)).await?;
+    }
+    Ok(())
+}
+
+struct Seen {
+    began: Timestamp,
+    state: [Value; 2],
+    may_change: bool,
+}
+
+struct Watch<'a> {
+    client: &'a Client,
+    request: Request,
+    seen: BTreeMap<String, Seen>,
+    /// By the gateway's clock, which may differ from this machine's.
+    latest: Timestamp,
+}
+
+impl<'a> Watch<'a> {
+    /// Takes in the calls that are already there.
+    async fn start(client: &'a Client, request: Request) -> Result<Self> {
+        let last = client.list(request.clone().with("limit", 1), 1).await?;
+        let latest = last.first().map_or(Timestamp::UNIX_EPOCH + FAR, began);
+        let mut watch = Self { client, request, seen: BTreeMap::new(), latest };
+        watch.poll(true).await?;
+        Ok(watch)
+    }
+
+    /// The calls that are new or have changed, oldest first.
+    async fn poll(&mut self, far: bool) -> Result<Vec<Value>> {
+        let floor = self.request.query.iter().find(|(name, _)| *name == "since");
+        let floor = floor.and_then(|(_, time)| time.parse().ok()).unwrap_or(Timestamp::MIN);
+        let since = floor.max(self.latest - if far { FAR } else { NEAR });
+        let request = self.request.clone().with("since", since).with("limit", PAGE);
+        let mut calls = self.client.list(request, usize::MAX).await?;
+        if far {
+            self.seen.retain(|_, seen| seen.may_change || seen.began >= since);
+            for (id, _) in self.seen.iter().rev().filter(|(_, seen)| seen.began < since) {
+                calls.push(self.client.send(Request::get(&["actions", "invocations", id])).await?);
+            }
+        }
+        calls.reverse();
+        calls.retain(|call| self.is_news(call));
+        Ok(calls)
+    }
+
+    fn is_news(&mut self, call: &Value) -> bool {
+        let state = CHANGING.map(|name| call[name].clone());
+        let may_change =
+            is_open(call) || call["status"] == "unknown" || call["readBack"] == "pending";
+        let seen = Seen { began: began(call), state: state.clone(), may_change };
+        self.latest = self.latest.max(seen.began);
+        let before = self.seen.insert(call["id"].as_str().unwrap_or_default().to_owned(), seen);
+        before.is_none_or(|before| before.state != state)
+    }
+}
+
+fn began(call: &Value) -> Timestamp {
+    call["createdAt"].as_str().and_then(|time| time.parse().ok()).unwrap_or_default()
+}

@@ -1,0 +1,85 @@
+//! Environments, keys, secrets, webhooks and the audit log.
+
+use super::Flow::*;
+use super::Kind::*;
+use super::{Endpoint, Members, field};
+
+const ENVIRONMENT: Members = &["environment=name", "halted", "haltedAt", "reason=haltedReason"];
+const KEYS: Members =
+    &["id", "name", "principal", "environment", "role", "endUser", "expiresAt", "scopes"];
+const SECRETS: Members = &[
+    "name",
+    "hosts=allowedHosts",
+    "placements=allowedPlacements",
+    "version",
+    "updatedAt",
+    "description",
+];
+const WEBHOOKS: Members = &["id", "name", "host", "format", "events"];
+const AUDIT: Members = &["revision", "at", "principal", "event", "subject"];
+
+#[rustfmt::skip]
+pub fn rows() -> Vec<Endpoint> {
+    let row = Endpoint::new;
+    let reason = field("reason", Text, "Why, for callers and the audit log");
+    vec![
+        row("whoami", "GET auth/identity", Record(&[]), "Show what the key is and may do"),
+        row("status", "GET environment", Record(ENVIRONMENT), "Show whether the environment is halted"),
+        row("halt", "POST environment/halt", Record(ENVIRONMENT), "Stop every call at once")
+            .fields([reason])
+            .examples(&["writ halt --reason 'refunds are looping'"]),
+        row("resume", "POST environment/resume", Record(ENVIRONMENT), "End a halt").fields([reason]),
+
+        row("environments list", "GET environments", List(ENVIRONMENT), "List the environments"),
+        row("environments create", "POST environments", Record(&[]), "Make an environment")
+            .fields([field("name", Text, "Letters, digits, _ and -").positional()])
+            .examples(&["writ environments create staging"]),
+
+        row("keys list", "GET keys", List(KEYS), "List the keys")
+            .fields([field("environment", Text, "Only this environment's")]),
+        row("keys create", "POST keys", Reveal("key"), "Make a key, which is shown once")
+            .fields([
+                field("name", Text, "The key's name").positional(),
+                field("role", Choice(&["agent", "approver", "auditor", "operator"]), "A set of scopes"),
+                field("scopes", Many, "A scope beside the role's").flag("scope"),
+                field("principal", Text, "The person or agent behind it [default: its name]"),
+                field("environment", Text, "Its environment [default: default]"),
+                field("endUser", Text, "The end user for whom it always acts"),
+                field("expiresAt", Future, "When it ends: a span such as 90d, a date or a time").flag("expires"),
+            ])
+            .examples(&[
+                "writ keys create support-bot --role agent --expires 90d",
+                "writ keys create ci --role operator --scope actions:govern",
+            ]),
+        row("keys revoke", "DELETE keys/{ID}", Done("Revoked"), "Revoke a key at once"),
+
+        row("secrets list", "GET secrets", List(SECRETS), "List the secrets, never their values"),
+        row("secrets get", "GET secrets/{NAME}", Record(&[]), "Describe a secret"),
+        row("secrets put", "PUT secrets/{NAME}", Record(SECRETS), "Store or rotate a secret, from a prompt or standard input")
+            .fields([
+                field("value", Secret, "the secret's value"),
+                field("allowedHosts", Many, "A host that it may go to [default: that of its first use]").flag("host"),
+                field("allowedPlacements", Many, "Where it may stand: url, header or body").flag("placement"),
+                field("description", Text, "What it is for"),
+            ])
+            .examples(&[
+                "writ secrets put STRIPE_KEY --host api.stripe.com",
+                "writ secrets put GITHUB_TOKEN < token.txt",
+            ]),
+        row("secrets delete", "DELETE secrets/{NAME}", Done("Deleted"), "Delete a secret"),
+
+        row("webhooks list", "GET webhooks", List(WEBHOOKS), "List the webhooks"),
+        row("webhooks get", "GET webhooks/{WEBHOOK}", Record(&[]), "Show a webhook"),
+        row("webhooks create", "POST webhooks", Reveal("signingKey"), "Add a webhook, whose URL comes from a prompt or standard input")
+            .fields([
+                field("name", Text, "The webhook's name").positional(),
+                field("url", Secret, "the webhook's URL"),
+                field("format", Choice(&["standard", "slack"]), "How events are written [default: standard]"),
+                field("events", Many, "An event to announce").flag("event"),
+            ])
+            .examples(&["writ webhooks create approvers --format slack < url.txt"]),
+        row("webhooks delete", "DELETE webhooks/{WEBHOOK}", Done("Deleted"), "Delete a webhook"),
+
+        row("audit list", "GET audit", Newest(AUDIT), "List configuration changes, newest first"),
+    ]
+}

@@ -1,0 +1,62 @@
+use super::Flow::*;
+use super::Kind::*;
+use super::{Endpoint, Members, field};
+
+/// What is decided on stands last, next to the prompt, however long the agent made the payload.
+pub const APPROVAL: Members = &[
+    "description",
+    "payload",
+    "payload.review",
+    "payload.account",
+    "votes",
+    "id",
+    "title",
+    "requestedBy",
+    "endUser=endUserId",
+    "call=invocationId",
+    "payload.impact",
+    "decision",
+    "approvals=approvedCount",
+    "expiresAt",
+    "status",
+];
+const APPROVALS: Members = &[
+    "id",
+    "status",
+    "requestedBy",
+    "votes=approvedCount",
+    "of=requiredApprovals",
+    "expiresAt",
+    "title",
+];
+const VOTED: Members = &[
+    "approval.id",
+    "approval.status",
+    "approvals=approval.approvedCount",
+    "required=approval.requiredApprovals",
+    "call=invocation.id",
+];
+
+#[rustfmt::skip]
+pub fn rows() -> Vec<Endpoint> {
+    let row = Endpoint::new;
+    let note = field("note", Text, "Kept with the vote");
+    vec![
+        row("approvals list", "GET approvals", Newest(APPROVALS), "List approvals, newest first")
+            .fields([field("status", Choice(&["pending", "approved", "denied", "expired"]), "Only these")])
+            .examples(&["writ approvals list --status pending"]),
+        row("approvals get", "GET approvals/{ID}", Record(APPROVAL), "Show an approval and all that it binds"),
+        row("approvals approve", "POST approvals/{ID}/approve", Record(VOTED), "Vote for; the last vote sends the call").fields([note]),
+        row("approvals deny", "POST approvals/{ID}/deny", Record(VOTED), "Deny; the call is never sent").fields([note]),
+        row("approvals wait", "GET approvals/{ID}", AwaitApproval, "Wait for the decision, and fail unless it is approval")
+            .examples(&["writ approvals wait $ID --timeout 10m && ./deploy"]),
+        row("approvals request", "POST approvals", Record(APPROVAL), "Ask people to decide something that is no action")
+            .fields([
+                field("title", Text, "What is asked").positional(),
+                field("description", Text, "More about it"),
+                field("payload", Json, "Data for the approver and for policies"),
+                field("expiresInSeconds", Number, "How long it may wait [default: a day]"),
+            ])
+            .examples(&["writ approvals request 'Deploy to production' --expires-in-seconds 3600"]),
+    ]
+}

@@ -1,0 +1,98 @@
+//! Why a command failed, for a person and for a script.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use writ_domain::fault::Faults;
+
+use crate::terminal::{BAD, DIM, PLAIN, Text, count};
+
+const MOST_DETAILS_SHOWN: usize = 50;
+
+/// The API's own error, or one in the same shape.
+#[derive(Debug, Default, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+#[serde(default, rename_all = "camelCase")]
+pub struct Failure {
+    pub code: String,
+    pub message: String,
+    pub details: Vec<Detail>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request_id: Option<String>,
+}
+
+impl miette::Diagnostic for Failure {}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Detail {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub column: Option<usize>,
+    pub path: String,
+    pub message: String,
+}
+
+/// As compilers write it, so that editors and CI can link to the line.
+impl fmt::Display for Detail {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.file, self.line.zip(self.column)) {
+            (Some(file), Some((line, column))) => write!(f, "{file}:{line}:{column}: ")?,
+            (Some(file), None) => write!(f, "{file}: ")?,
+            (None, _) => {}
+        }
+        let gap = if self.path.is_empty() { "" } else { ": " };
+        write!(f, "{}{gap}{}", self.path, self.message)
+    }
+}
+
+impl From<Faults> for Failure {
+    fn from(faults: Faults) -> Self {
+        let details = faults.iter().cloned().map(|fault| Detail {
+            path: fault.path,
+            message: fault.message,
+            ..Detail::default()
+        });
+        Self::invalid(details.collect())
+    }
+}
+
+impl From<miette::Report> for Failure {
+    fn from(report: miette::Report) -> Self {
+        let causes: Vec<_> = report.chain().map(ToString::to_string).collect();
+        let otherwise = || Self { code: "COMMAND_FAILED".into(), ..Self::default() };
+        Self { message: causes.join(": "), ..report.downcast().unwrap_or_else(|_| otherwise()) }
+    }
+}
+
+impl Failure {
+    pub fn invalid(details: Vec<Detail>) -> Self {
+        let message = format!("found {}", count(details.len(), "fault"));
+        Self { code: "VALIDATION_ERROR".into(), message, details, request_id: None }
+    }
+
+    pub fn text(&self) -> Text {
+        let mut text = Text::default();
+        text.add(BAD.bold(), "error: ").add(PLAIN, &self.message);
+        let id = self.request_id.as_ref().map(|id| format!(" ({}, {id})", self.code));
+        text.line(DIM, id.unwrap_or_default());
+        // The API's message repeats its details.
+        if self.request_id.is_none() {
+            text.append(list(&self.details));
+        }
+        text
+    }
+}
+
+pub fn list(details: &[Detail]) -> Text {
+    let mut text = Text::default();
+    for detail in details.iter().take(MOST_DETAILS_SHOWN) {
+        text.line(PLAIN, format!("  {detail}"));
+    }
+    if let Some(more @ 1..) = details.len().checked_sub(MOST_DETAILS_SHOWN) {
+        text.line(DIM, format!("  and {more} more, which --json lists"));
+    }
+    text
+}

@@ -1,0 +1,56 @@
+//! `writ check`.
+
+use std::collections::{BTreeMap, HashSet};
+
+use miette::Result;
+use serde::Serialize;
+
+use super::findings::Findings;
+use super::load::{Declared, Files, Selection};
+use super::thing::Kind;
+use crate::failure::{self, Detail};
+use crate::terminal::{GOOD, Terminal, Text, WARY, count};
+
+#[derive(Serialize)]
+struct Checked {
+    files: usize,
+    #[serde(flatten)]
+    sections: BTreeMap<&'static str, usize>,
+    warnings: Vec<Detail>,
+}
+
+pub fn run(selection: &Selection, terminal: &Terminal) -> Result<()> {
+    let Files { sources, declared } = selection.load()?;
+    let keys: HashSet<_> = declared.iter().map(|declared| declared.thing.key()).collect();
+    let mut warnings = Findings::default();
+    for Declared { place, thing } in &declared {
+        for warning in thing.definition().into_iter().flat_map(|action| action.warnings()) {
+            warnings.add(place.clone(), warning);
+        }
+        if let Some((field, name)) = thing.target()
+            && !keys.contains(&(Kind::Action, name))
+        {
+            let message = format!("these files have no action {name}, so the gateway must have it");
+            warnings.add(place.inner(field), message);
+        }
+    }
+    let counts = Kind::ALL.map(|kind| (kind, keys.iter().filter(|key| key.0 == kind).count()));
+    let checked = Checked {
+        files: sources.len(),
+        sections: counts.iter().map(|(kind, number)| (kind.facts().section, *number)).collect(),
+        warnings: warnings.locate(&sources),
+    };
+    terminal.show(&checked, || {
+        let mut text = Text::default();
+        if !checked.warnings.is_empty() {
+            let heading = format!("{}:", count(checked.warnings.len(), "warning"));
+            text.line(WARY, heading).append(failure::list(&checked.warnings));
+        }
+        let present = counts.iter().filter(|(kind, number)| *number > 0 || *kind == Kind::Action);
+        let counts: Vec<_> =
+            present.map(|(kind, number)| count(*number, &kind.to_string())).collect();
+        let counts = counts.join(", ");
+        text.line(GOOD, format!("No faults in {}: {counts}.", count(checked.files, "file")));
+        text
+    })
+}

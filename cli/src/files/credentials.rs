@@ -1,0 +1,157 @@
+//! Whether the gateway will let each changed action use its secrets and its integration.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{HashMap, HashSet};
+
+use miette::Result;
+use reqwest::Method;
+use writ_domain::access::Scope;
+use writ_domain::action::{Definition, Use};
+use writ_domain::connection::{Integration, Target, built_in};
+use writ_domain::fault::Faults;
+use writ_domain::json;
+use writ_domain::secret::Secret;
+
+use super::findings::Findings;
+use super::live::Live;
+use super::load::Declared;
+use super::plan::Change;
+use super::steps::Step;
+use super::thing::Thing;
+use crate::client::{Client, Request, shaped};
+use crate::failure::Failure;
+
+/// The gateway's credentials, as the steps so far would leave them.
+#[derive(Default)]
+struct Credentials {
+    secrets: Vec<Secret>,
+    integrations: HashMap<String, Integration>,
+    /// The integrations that the gateway does not have in this form yet.
+    changed: HashSet<String>,
+}
+
+/// Gives the first action that uses a credential.
+pub async fn check<'a>(
+    client: &Client,
+    live: &Live,
+    steps: &[Step<'a>],
+    findings: &mut Findings,
+) -> Result<Option<&'a Thing>> {
+    let may_read = live.identity.holds(Scope::SECRETS_READ);
+    let may_ask = may_read && live.identity.holds(Scope::ACTIONS_WRITE);
+    let mut known = Credentials::default();
+    if may_read && !steps.is_empty() {
+        known = Credentials::read(client, live).await?;
+    }
+    let (mut first, mut done, mut asked) = (None, HashSet::new(), HashSet::new());
+    for Step { change, .. } in steps {
+        known.take_integration(change, findings);
+        let Some(Declared { place, thing: thing @ Thing::Action(new) }) = change.after else {
+            continue;
+        };
+        let old = change.before.filter(|old| !old.archived).and_then(|old| old.thing.definition());
+        if old.is_some_and(|old| old.spec == new.spec) || !done.insert(&new.name) {
+            continue;
+        }
+        let (uses_any, pins, doubts) =
+            (Cell::new(false), RefCell::new(Vec::new()), RefCell::new(Vec::new()));
+        let outcome = Definition::parse(thing.written().into(), &|wanted| {
+            uses_any.set(true);
+            if let Use::Secret(secret) = wanted {
+                pins.borrow_mut().push(secret.clone());
+            }
+            doubts.borrow_mut().extend(doubt(wanted));
+            if may_read { known.admit(wanted) } else { Ok(()) }
+        });
+        first = first.or(uses_any.get().then_some(thing));
+        let (pins, doubts) = (pins.into_inner(), doubts.into_inner());
+        known.secrets.iter_mut().for_each(|secret| secret.pin(&pins));
+        let connection = new.spec.uses(&Default::default()).connection;
+        let is_askable = connection.is_none_or(|used| !known.changed.contains(&used.integration));
+        match outcome {
+            Err(faults) => findings.add_under(place, &faults),
+            Ok(_) if may_ask && is_askable && !doubts.is_empty() && asked.insert(doubts) => {
+                findings.add_under(place, &ask_gateway(client, thing).await?);
+            }
+            Ok(_) => {}
+        }
+    }
+    Ok(first)
+}
+
+impl Credentials {
+    async fn read(client: &Client, live: &Live) -> Result<Self> {
+        let declared = live.stored.iter().filter_map(|stored| match &stored.thing {
+            Thing::Integration(one) => Some((one.id.clone(), one.terms.clone())),
+            _ => None,
+        });
+        let shipped = built_in().map(|(id, terms)| (id.to_owned(), terms));
+        Ok(Self {
+            secrets: shaped(client.list(Request::get(&["secrets"]), usize::MAX).await?.into())?,
+            integrations: shipped.chain(declared).collect(),
+            changed: HashSet::new(),
+        })
+    }
+
+    fn take_integration(&mut self, change: &Change, findings: &mut Findings) {
+        let Some(Declared { place, thing: Thing::Integration(new) }) = change.after else { return };
+        self.changed.insert(new.id.clone());
+        let old = self.integrations.insert(new.id.clone(), new.terms.clone());
+        let keeps_secret =
+            new.terms.oauth.is_some() && change.before.is_some_and(|old| old.has_client_secret);
+        if keeps_secret && old.is_some_and(|old| !new.terms.has_client_of(&old)) {
+            let command = format!("writ integrations put {} DEFINITION --client-secret", new.id);
+            findings.add(
+                place.inner("oauth"),
+                format!("another client needs its secret again; run `{command}`"),
+            );
+        }
+    }
+
+    fn admit(&self, wanted: Use) -> Result<(), String> {
+        match wanted {
+            Use::Secret(wanted) => {
+                let name = &wanted.name;
+                let secret = self.secrets.iter().find(|secret| secret.name == *name);
+                let missing =
+                    || format!("there is no secret {name}; run `writ secrets put {name}`");
+                secret.ok_or_else(missing)?.admits(wanted)
+            }
+            Use::Connection(wanted) => {
+                let id = &wanted.integration;
+                let missing =
+                    || format!("there is no integration {id}, in the files or on the gateway");
+                self.integrations.get(id).ok_or_else(missing)?.admits(id, &wanted.target)
+            }
+            Use::Adapter(_) => Ok(()),
+        }
+    }
+}
+
+/// What only the gateway can judge of a use, such as where it lets a credential go without https.
+/// Actions with the same doubts take one question between them.
+fn doubt(wanted: Use) -> Option<String> {
+    match wanted {
+        Use::Secret(wanted) => {
+            (wanted.origin.scheme() == "http").then(|| wanted.origin.to_string())
+        }
+        Use::Adapter(adapter) => Some(json::to_text(adapter)),
+        Use::Connection(wanted) => match &wanted.target {
+            Target::Literal(origin) if origin.scheme() == "https" => None,
+            _ => Some(format!("{wanted:?}")),
+        },
+    }
+}
+
+async fn ask_gateway(client: &Client, action: &Thing) -> Result<Faults> {
+    let mut faults = Faults::default();
+    let trial = Request::new(Method::POST, &["actions"], Some(action.written().into()));
+    if let Err(report) = client.send(trial.with("dryRun", true)).await {
+        let failure = Failure::from(report);
+        if failure.details.is_empty() {
+            return Err(failure.into());
+        }
+        failure.details.into_iter().for_each(|detail| faults.add(detail.path, detail.message));
+    }
+    Ok(faults)
+}

@@ -1,0 +1,146 @@
+//! A plan, for a person and for a script.
+
+use miette::Result;
+use serde::Serialize;
+use serde_json::Value;
+use similar::{ChangeTag, TextDiff};
+
+use super::plan::{Change, Plan, Verb};
+use super::thing::{Kind, Thing};
+use super::yaml;
+use crate::terminal::{BAD, DIM, GOOD, PLAIN, STRONG, Text, WARY};
+
+const CONTEXT_LINES: usize = 2;
+const MOST_UNLISTED_SHOWN: usize = 10;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Report<'a> {
+    environment: &'a str,
+    changes: Vec<Entry<'a>>,
+    unchanged: usize,
+    not_in_files: Vec<Name<'a>>,
+    pub applied: bool,
+}
+
+#[derive(Serialize)]
+struct Name<'a> {
+    kind: Kind,
+    name: &'a str,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Entry<'a> {
+    change: Verb,
+    #[serde(flatten)]
+    subject: Name<'a>,
+    /// The fields whose change needs `actions:govern`.
+    needs_govern: Vec<&'static str>,
+    before: Option<Value>,
+    after: Option<Value>,
+}
+
+impl<'a> From<&'a Thing> for Name<'a> {
+    fn from(thing: &'a Thing) -> Self {
+        Self { kind: thing.kind(), name: thing.name() }
+    }
+}
+
+impl<'a> Report<'a> {
+    pub fn new(plan: &Plan<'a>, environment: &'a str) -> Self {
+        let entry = |change: &Change<'a>| Entry {
+            change: change.verb,
+            subject: change.thing.into(),
+            needs_govern: change.governed(),
+            before: change.before.map(|stored| stored.thing.written().into()),
+            after: change.after.map(|declared| declared.thing.written().into()),
+        };
+        Self {
+            environment,
+            changes: plan.changes.iter().map(entry).collect(),
+            unchanged: plan.unchanged,
+            not_in_files: plan.unlisted.iter().map(|thing| Name::from(*thing)).collect(),
+            applied: false,
+        }
+    }
+
+    pub fn text(&self, gateway: &str) -> Result<Text> {
+        let mut text = Text::default();
+        for entry in &self.changes {
+            text.append(entry.heading()).append(entry.lines()?).line(PLAIN, "");
+        }
+        if !self.not_in_files.is_empty() {
+            let shown = self.not_in_files.iter().take(MOST_UNLISTED_SHOWN);
+            let mut names: Vec<_> = shown.map(|one| format!("{} {}", one.kind, one.name)).collect();
+            if let more @ 1.. = self.not_in_files.len() - names.len() {
+                names.push(format!("and {more} more"));
+            }
+            text.line(
+                DIM,
+                format!("Not in the files, and kept without --prune: {}.", names.join(", ")),
+            );
+        }
+        let count =
+            |verbs: &[Verb]| self.changes.iter().filter(|e| verbs.contains(&e.change)).count();
+        let summary = match self.changes.len() {
+            0 => "No changes".to_owned(),
+            _ => format!(
+                "{} to create, {} to change, {} to remove",
+                count(&[Verb::Create, Verb::Restore]),
+                count(&[Verb::Update, Verb::Replace]),
+                count(&[Verb::Remove])
+            ),
+        };
+        let (environment, same) = (self.environment, self.unchanged);
+        text.line(STRONG, format!("{summary} in {environment} at {gateway}; {same} unchanged."));
+        Ok(text)
+    }
+}
+
+impl Entry<'_> {
+    fn heading(&self) -> Text {
+        let (style, verb, remark) = match self.change {
+            Verb::Create => (GOOD, "+ create", ""),
+            Verb::Restore => (GOOD, "+ restore", ""),
+            Verb::Update => (WARY, "~ update", ""),
+            Verb::Replace => (WARY, "~ replace", " (its count starts again from zero)"),
+            Verb::Remove => (BAD, "- remove", ""),
+        };
+        let mut text = Text::default();
+        text.add(
+            style.bold(),
+            format!("{verb} {} {}{remark}", self.subject.kind, self.subject.name),
+        );
+        if !self.needs_govern.is_empty() {
+            text.add(
+                BAD.bold(),
+                format!("  [needs actions:govern: {}]", self.needs_govern.join(", ")),
+            );
+        }
+        text.line(PLAIN, "");
+        text
+    }
+
+    fn lines(&self) -> Result<Text> {
+        let mut text = Text::default();
+        let Some(after) = &self.after else { return Ok(text) };
+        let before = self.before.as_ref().map(yaml::write).transpose()?.unwrap_or_default();
+        let after = yaml::write(after)?;
+        let diff = TextDiff::from_lines(&before, &after);
+        for (index, hunk) in diff.grouped_ops(CONTEXT_LINES).iter().enumerate() {
+            if index > 0 {
+                text.line(DIM, "      ...");
+            }
+            for line in hunk.iter().flat_map(|op| diff.iter_changes(op)) {
+                let style = match line.tag() {
+                    ChangeTag::Insert => GOOD,
+                    ChangeTag::Delete => BAD,
+                    ChangeTag::Equal => DIM,
+                };
+                text.line(style, format!("    {} {}", line.tag(), line.value().trim_end()));
+            }
+        }
+        Ok(text)
+    }
+}

@@ -1,0 +1,71 @@
+//! Faults and warnings, each at its line.
+
+use writ_domain::document;
+use writ_domain::fault::{Faults, join};
+
+use crate::failure::{Detail, Failure};
+
+pub struct Source {
+    pub name: String,
+    pub bytes: Vec<u8>,
+}
+
+#[derive(Clone)]
+pub struct Place {
+    /// An index into the sources.
+    pub file: usize,
+    /// Such as `actions.2`.
+    pub path: String,
+}
+
+impl Place {
+    pub fn inner(&self, path: &str) -> Self {
+        Self { file: self.file, path: join(&self.path, path) }
+    }
+}
+
+#[derive(Default)]
+pub struct Findings {
+    at_paths: Vec<(Place, String)>,
+    /// Those that are about no field.
+    pub others: Vec<Detail>,
+}
+
+impl Findings {
+    pub fn add(&mut self, place: Place, message: impl Into<String>) {
+        self.at_paths.push((place, message.into()));
+    }
+
+    pub fn add_under(&mut self, place: &Place, faults: &Faults) {
+        faults.iter().for_each(|fault| self.add(place.inner(&fault.path), &fault.message));
+    }
+
+    pub fn add_general(&mut self, message: String) {
+        self.others.push(Detail { message, ..Detail::default() });
+    }
+
+    pub fn len(&self) -> usize {
+        self.at_paths.len() + self.others.len()
+    }
+
+    /// In the order of files and lines. Only a file with findings is parsed again for its lines.
+    pub fn locate(mut self, sources: &[Source]) -> Vec<Detail> {
+        self.at_paths.sort_by_key(|(place, _)| place.file);
+        for group in self.at_paths.chunk_by(|(one, _), (other, _)| one.file == other.file) {
+            let source = &sources[group[0].0.file];
+            let paths: Vec<_> = group.iter().map(|(place, _)| place.path.as_str()).collect();
+            let positions = document::locate(&source.bytes, &paths);
+            self.others.extend(group.iter().zip(positions).map(|((place, message), position)| {
+                let (file, (line, column)) = (Some(source.name.clone()), position.unzip());
+                Detail { file, line, column, path: place.path.clone(), message: message.clone() }
+            }));
+        }
+        self.others.sort();
+        self.others.dedup();
+        self.others
+    }
+
+    pub fn refuse(self, sources: &[Source]) -> Result<(), Failure> {
+        if self.len() == 0 { Ok(()) } else { Err(Failure::invalid(self.locate(sources))) }
+    }
+}

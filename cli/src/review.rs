@@ -1,0 +1,77 @@
+//! `writ approvals review`.
+
+use miette::Result;
+use reqwest::Method;
+use serde::Serialize;
+use writ_domain::json;
+
+use crate::client::{Client, Request};
+use crate::endpoints::APPROVAL;
+use crate::failure::Failure;
+use crate::terminal::{PLAIN, STRONG, Terminal, Text, ask, record, tell};
+
+#[derive(Default, Serialize)]
+struct Reviewed {
+    approved: Vec<String>,
+    denied: Vec<String>,
+    /// Votes that the gateway did not take.
+    refused: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Ballot<'a> {
+    note: Option<&'a str>,
+}
+
+pub async fn run(terminal: &Terminal) -> Result<()> {
+    let client = Client::from_env()?;
+    let me = client.send(Request::get(&["auth", "identity"])).await?["principal"].take();
+    let pending = Request::get(&["approvals"]).with("status", "pending").with("limit", 100);
+    let mut open = client.list(pending, usize::MAX).await?;
+    open.retain(|approval| {
+        let mut votes = approval["votes"].as_array().into_iter().flatten();
+        let has_voted = votes.any(|vote| vote["principal"] == me && vote["counts"] == true);
+        approval["requestedBy"] != me && !has_voted
+    });
+    let mut done = Reviewed::default();
+    'review: for (index, listed) in open.iter().rev().enumerate() {
+        let id = listed["id"].as_str().unwrap_or_default();
+        let approval = client.send(Request::get(&["approvals", id])).await?;
+        if approval["status"] != "pending" {
+            continue;
+        }
+        let heading = format!("{} of {}", index + 1, open.len());
+        let mut text = Text::default();
+        tell(text.line(PLAIN, "").line(STRONG, heading).append(record(&approval, APPROVAL)));
+        let (verb, list, note) = loop {
+            let question = "approve, deny, skip or quit? [a/d/s/q, then a note if you like]";
+            let Some(answer) = ask(question)? else { break 'review };
+            let (word, note) = answer.split_once(' ').unwrap_or((&answer, ""));
+            match word.to_lowercase().as_str() {
+                "a" | "approve" => break ("approve", &mut done.approved, note.to_owned()),
+                "d" | "deny" => break ("deny", &mut done.denied, note.to_owned()),
+                "s" | "skip" => continue 'review,
+                "q" | "quit" => break 'review,
+                _ => {}
+            }
+        };
+        let ballot = json::to_value(&Ballot { note: Some(note.trim()).filter(|n| !n.is_empty()) });
+        match client.send(Request::new(Method::POST, &["approvals", id, verb], Some(ballot))).await
+        {
+            Ok(_) => list.push(id.to_owned()),
+            Err(report) => {
+                tell(&Failure::from(report).text());
+                done.refused.push(id.to_owned());
+            }
+        }
+    }
+    let (approved, denied) = (done.approved.len(), done.denied.len());
+    terminal.show(&done, || {
+        Text::lines(&match open.len() {
+            0 => "Nothing waits for your vote.".to_owned(),
+            all => format!("Approved {approved} and denied {denied} of {all}."),
+        })
+    })?;
+    miette::ensure!(done.refused.is_empty(), "no vote was taken on {}", done.refused.join(", "));
+    Ok(())
+}

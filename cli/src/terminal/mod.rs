@@ -1,0 +1,94 @@
+//! All that the client commands print. It is built as [`Text`], which shows hidden characters as
+//! escapes, so that no agent or provider can move the cursor or reorder a line.
+
+mod record;
+mod table;
+mod text;
+mod values;
+
+use std::io::{ErrorKind, Write};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use miette::{IntoDiagnostic, Result, WrapErr};
+use serde::Serialize;
+
+pub use self::record::record;
+pub use self::table::Table;
+pub use self::text::{BAD, DIM, GOOD, PLAIN, STRONG, Text, WARY};
+
+pub struct Terminal {
+    pub json: bool,
+    closed: AtomicBool,
+}
+
+impl Terminal {
+    pub fn new(json: bool) -> Self {
+        Self { json, closed: AtomicBool::new(false) }
+    }
+
+    /// A command's result: `data` with `--json`, and otherwise `text`.
+    pub fn show(&self, data: &impl Serialize, text: impl FnOnce() -> Text) -> Result<()> {
+        self.print(&if self.json { Text::json(data) } else { text() })
+    }
+
+    /// A reader that has gone, as `head` does, changes neither the work nor the exit status.
+    pub fn print(&self, text: &Text) -> Result<()> {
+        let mut out = anstream::stdout().lock();
+        match out.write_all(text.as_str().as_bytes()).and_then(|()| out.flush()) {
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => {
+                self.closed.store(true, Relaxed);
+                Ok(())
+            }
+            written => written.into_diagnostic().wrap_err("cannot write to standard output"),
+        }
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.closed.load(Relaxed)
+    }
+}
+
+/// Standard error, for what is not the result.
+pub fn tell(text: &Text) {
+    let _ = anstream::stderr().write_all(text.as_str().as_bytes());
+}
+
+pub fn note(message: impl AsRef<str>) {
+    tell(Text::default().line(WARY, message));
+}
+
+/// The line that a person types in answer, or `None` at the end of input.
+pub fn ask(question: &str) -> Result<Option<String>> {
+    tell(Text::default().add(STRONG, question).add(PLAIN, " "));
+    let answer = std::io::stdin().lines().next().transpose().into_diagnostic()?;
+    Ok(answer.map(|line| line.trim().to_owned()))
+}
+
+/// Drawn only on a terminal, and cleared when dropped. Without `steps` it is a spinner.
+pub fn progress(what: &'static str, steps: Option<u64>) -> ProgressBar {
+    let template = match steps {
+        Some(_) => "{msg} {wide_bar} {pos}/{len}",
+        None => "{spinner} {msg} {elapsed}",
+    };
+    let style = ProgressStyle::with_template(template);
+    let bar = steps
+        .map_or_else(ProgressBar::no_length, ProgressBar::new)
+        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+        .with_message(what)
+        .with_finish(ProgressFinish::AndClear);
+    if !bar.is_hidden() {
+        bar.enable_steady_tick(Duration::from_millis(120));
+    }
+    bar
+}
+
+/// Such as "1 policy" or "2 policies".
+pub fn count(number: usize, noun: &str) -> String {
+    match (number, noun.strip_suffix('y')) {
+        (1, _) => format!("1 {noun}"),
+        (_, Some(stem)) => format!("{number} {stem}ies"),
+        (_, None) => format!("{number} {noun}s"),
+    }
+}
