@@ -15,6 +15,7 @@ mod adapters;
 mod approvals;
 mod aws;
 mod cases;
+mod command;
 mod connections;
 mod console;
 mod data_folder;

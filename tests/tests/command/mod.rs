@@ -1,0 +1,3 @@
+//! The client commands, run as a user runs them.
+
+mod local;
