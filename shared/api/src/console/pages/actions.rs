@@ -21,7 +21,8 @@ pub async fn show(visit: Arc<Visit>) -> Result<Page> {
     let about = format!("What agents can do here: {}.", count(catalog.iter().count(), "action"));
     let form = html! {
         form.search action="/console/actions" role="search" {
-            input type="search" name="q" value=[visit.query.get("q")] placeholder="Name or description" aria-label="Search actions";
+            input type="search" name="q" value=[visit.query.get("q")]
+                placeholder="Name or description" aria-label="Search actions";
             button { "Search" }
         }
     };

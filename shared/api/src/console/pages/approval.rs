@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 use writ_domain::approval::{Approval, ApprovalStatus, Choice, DecisionOrigin};
+use writ_domain::impact::MONEY;
 use writ_domain::invocation::Invocation;
 use writ_engine::approvals::ApprovalDetail;
 use writ_engine::calls::Call;
@@ -82,7 +83,10 @@ fn summary(visit: &Visit, approval: &Approval, call: Option<&Call>) -> Markup {
                 @if let Some(user) = &asker.end_user { span.quiet { " for " } (user) }
             }
             @if let Some((first, rest)) = call.and_then(|call| call.record.impact.split_first()) {
-                p.figure.large { (first) @if !rest.is_empty() { small { " and " (impacts(rest)) } } }
+                p.figure.large[first.dimension == MONEY] {
+                    (first)
+                    @if !rest.is_empty() { small { " and " (impacts(rest)) } }
+                }
             }
             @if let Some(description) = &approval.description { p.quiet { (prose(description)) } }
         }

@@ -36,7 +36,10 @@ fn row(AuditEntry { body, hash }: &AuditEntry, now: Timestamp) -> Markup {
             details.entry {
                 summary {
                     span.quiet.number { (body.revision) }
-                    span { strong.event { (body.change.event.replace(['.', '_'], " ")) } " " (brief(&body.change.subject, 200)) }
+                    span {
+                        strong.event { (body.change.event.replace(['.', '_'], " ")) }
+                        " " (brief(&body.change.subject, 200))
+                    }
                     span.quiet { (line(&body.principal)) " · " (ago(body.at, now)) }
                 }
                 dl.facts {

@@ -33,7 +33,7 @@ pub async fn show(visit: Arc<Visit>) -> Result<Page> {
             @if !found.items.is_empty() {
                 ul.rows { @for (_, detail) in &found.items { (row(detail, visit.now)) } }
             } @else if status == ApprovalStatus::Pending {
-                (empty(Icon::Check, "Nothing is waiting", "When an action or a policy asks for a person, the request appears here."))
+                (empty(Icon::Check, "Nothing is waiting", "A call that needs approval appears here."))
             } @else {
                 (empty(Icon::Inbox, &format!("No {status} requests"), "Requests move here from Waiting."))
             }

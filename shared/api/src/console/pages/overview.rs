@@ -112,7 +112,10 @@ fn switch_form(visit: &Visit) -> Markup {
     let fields = html! {
         h2 { "Halt the environment " (visit.caller.revision.environment) "?" }
         p.quiet { "Every new call is turned away at once. Parked and approved calls wait until you resume." }
-        label { "Reason " small { "(optional)" } input name="reason" maxlength="500" value=(visit.typed("reason")) autofocus; }
+        label {
+            "Reason " small { "(optional)" }
+            input name="reason" maxlength="500" value=(visit.typed("reason")) autofocus;
+        }
         .buttons {
             button type="button" popovertarget="halt" popovertargetaction="hide" { "Cancel" }
             button.danger.primary name="do" value="halt" { "Halt all calls" }
