@@ -349,7 +349,7 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["blob#*", "call#*", "cfg#*", "conn#*", "head#*", "idem#*", "prv#*", "used#*"]
+                    dynamodb:LeadingKeys: ["apr#*", "blob#*", "call#*", "cfg#*", "conn#*", "head#*", "idem#*", "prv#*", "used#*"]
               - Effect: Allow
                 Action: [dynamodb:PutItem, dynamodb:UpdateItem]
                 Resource: !GetAtt Table.Arn

@@ -18,7 +18,8 @@ async fn the_endpoint_takes_a_live_key_and_only_posts() {
         (405, 405)
     );
     writ.agent.post("//mcp?mode=other", ping()).await.invalid("mode");
-    writ.root.post("//mcp", ping()).await.fails(403, "AUTHORIZATION_ERROR");
+    // On AWS this function cannot read the root key, and so does not know it.
+    assert!([401, 403].contains(&writ.root.post("//mcp", ping()).await.status));
     writ.revoke(&writ.agent).await;
     for key in [writ.agent.with_key(""), writ.agent] {
         key.post("//mcp", ping()).await.fails(401, "AUTHENTICATION_FAILED");
