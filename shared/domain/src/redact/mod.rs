@@ -13,11 +13,10 @@ use std::sync::Arc;
 
 use data_encoding::{BASE64, BASE64_NOPAD, BASE64URL, BASE64URL_NOPAD};
 use memchr::memmem::Finder;
-use percent_encoding::utf8_percent_encode;
 use secrecy::{ExposeSecret, SecretString};
 
 use self::escapes::Escapes;
-use crate::request::ALL_BUT_UNRESERVED;
+use crate::request::Encoding;
 
 pub const REDACTED: &str = "[REDACTED]";
 const LAYERS: usize = 3;
@@ -45,10 +44,17 @@ impl Redactor {
         let token = token.filter(|token| token.len() >= 16 && !token.contains(' '));
         let mut spellings = Vec::new();
         for text in [secret, secret.trim()].into_iter().chain(token) {
-            spellings.push(text.as_bytes().to_vec());
             spellings.push(text.replace(' ', "+").into_bytes());
-            spellings.push(utf8_percent_encode(text, ALL_BUT_UNRESERVED).to_string().into_bytes());
-            spellings.extend(base64_spellings(text.as_bytes()).map(String::into_bytes));
+            // A provider may give back, in base64, any part of the request as it was sent.
+            let sent = [Encoding::Query, Encoding::Form, Encoding::JsonString].map(|encoding| {
+                let mut written = String::new();
+                encoding.write(text, &mut written).ok();
+                written
+            });
+            for form in sent.into_iter().chain([text.to_owned()]) {
+                spellings.extend(base64_spellings(form.as_bytes()).map(String::into_bytes));
+                spellings.push(form.into_bytes());
+            }
         }
         spellings.retain(|spelling| !spelling.is_empty());
         spellings.sort_unstable();

@@ -1,8 +1,10 @@
 //! The real `writ` command, as a process of its own.
 
+mod canary;
 mod crash;
 mod demo;
 mod lifecycle;
+mod sizes;
 mod strain;
 
 use std::path::Path;

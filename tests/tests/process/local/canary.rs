@@ -1,0 +1,188 @@
+//! Every kind of secret goes through every feature and failure, to a provider that echoes all it gets.
+
+use data_encoding::BASE64;
+use writ_tests::*;
+
+use super::Process;
+use crate::console::tab::Tab;
+
+/// Every secret starts with it.
+const CANARY: &str = "canary7Kq2Zx9";
+const MANNERS: [&str; 9] =
+    ["200", "400", "500", "302", "hang-up", "gzip", "binary", "long", "error"];
+
+fn echo(request: &Received) -> Answer {
+    let said = format!(
+        "{} {:?} {}",
+        request.target,
+        request.headers,
+        String::from_utf8_lossy(&request.body)
+    );
+    let body = json!({"id": "r1", "error": "no", "message": said, "encoded": BASE64.encode(said.as_bytes())});
+    let answer = match request.target.split(['/', '?']).nth(1).unwrap() {
+        "hang-up" => Answer::hang_up(),
+        "gzip" => Answer::json(200, body).gzip(),
+        "binary" => Answer::new(200, [&[0xff, 0], said.as_bytes()].concat())
+            .header("Content-Type", "image/png"),
+        "long" => Answer::new(200, said.repeat(300)),
+        "error" => Answer::json(200, merged(body, json!({"ok": false}))),
+        "token" => Answer::json(400, json!({"error": said, "error_description": said})),
+        other => Answer::json(
+            other.parse().unwrap_or(400),
+            merged(body, json!({"error": {"message": said}})),
+        ),
+    };
+    answer
+        .header("Location", &request.target)
+        .header("X-Request-Id", request.header("authorization").unwrap_or("-"))
+}
+
+fn shows_canary(text: &str) -> bool {
+    let in_base64 = (0..3).map(|skip| BASE64.encode(&CANARY.as_bytes()[skip..skip + 9]));
+    in_base64.chain([CANARY.to_owned()]).any(|form| text.contains(&form))
+}
+
+#[tokio::test]
+async fn no_secret_reaches_a_reply_a_page_the_log_or_the_database() {
+    let (home, provider) = (tempfile::tempdir().unwrap(), Provider::start().await);
+    provider.answer(echo);
+    let flags = format!("--log trace --provider-url stripe={}", provider.origin);
+    let server = Process::serve(home.path(), "", &flags).await;
+    let keys = server.set_up(&provider).await;
+    let (operator, agent) = (&keys.operator, &keys.agent);
+    let mut seen = declare(operator).await;
+
+    let mut calls = Vec::new();
+    for manner in MANNERS {
+        for action in ["write", "connected"] {
+            calls.push(agent.invoke(action, json!({"manner": manner})).await.ok());
+        }
+        seen.push(
+            agent.mcp().call("write", json!({"manner": manner, "over": "mcp"})).await.to_string(),
+        );
+        seen.push(agent.get(&format!("/x/app/read?manner={manner}")).await.text);
+    }
+    let refund = json!({"paymentIntent": "pi_1", "amount": 1, "currency": "usd"});
+    seen.push(agent.invoke("stripe", refund).await.text);
+    seen.push(
+        agent.post("/actions/write/previews", json!({"input": {"manner": "200"}})).await.text,
+    );
+    seen.push(agent.get("/snapshot").await.text);
+    let parked = agent.invoke("gated", json!({"manner": "500"})).await.parked();
+    seen.push(keys.approver.approve(&parked).await.text);
+    calls.push(
+        operator.until(&at("/actions/invocations", &parked), json!({"status": "unknown"})).await,
+    );
+    let expired = json!({"integration": "crm", "token": format!("{CANARY}-old"), "refreshToken": format!("{CANARY}-refresh"), "expiresAt": "2020-01-01T00:00:00Z"});
+    seen.push(operator.post("/connections", expired).await.text);
+    calls.push(agent.invoke("connected", json!({"manner": "200"})).await.ok());
+
+    let mut tab = Tab::of(operator).await;
+    for call in &calls {
+        seen.push(call.to_string());
+        seen.push(
+            operator
+                .post(&format!("{}/reconcile", at("/actions/effects", call)), json!({}))
+                .await
+                .text,
+        );
+        seen.push(tab.open(&at("/console/calls", call)).await.text);
+    }
+    let approval = format!("/approvals/{}", text(&parked["approvalId"]));
+    for page in ["", "/calls", "/actions", "/actions/write", "/audit", &approval] {
+        seen.push(tab.open(&format!("/console{page}")).await.text);
+    }
+    for list in [
+        "actions",
+        "actions/effects?limit=100",
+        "approvals",
+        "audit?limit=100",
+        "connections",
+        "integrations",
+        "manifest",
+        "secrets",
+        "webhooks",
+    ] {
+        seen.push(operator.get(&format!("/{list}")).await.ok().to_string());
+    }
+    assert!(server.stop().await.success());
+
+    let received = format!("{:?}", provider.received());
+    for secret in ["key", "token", "refresh", "client", "hook"] {
+        assert!(received.contains(&format!("{CANARY}-{secret}")), "the {secret} was never used");
+    }
+    // A queue message is only the key of a row, so the database stands for the queue too.
+    for file in ["log", "writ-data/writ.db", "writ-data/writ.db-wal"] {
+        seen.push(
+            String::from_utf8_lossy(&std::fs::read(home.path().join(file)).unwrap_or_default())
+                .into_owned(),
+        );
+    }
+    for call in calls.iter().filter(|call| call["bodyEncoding"] == "base64") {
+        seen.push(
+            String::from_utf8_lossy(&BASE64.decode(text(&call["body"]).as_bytes()).unwrap())
+                .into_owned(),
+        );
+    }
+    assert!(seen.iter().any(|text| text.contains("[REDACTED]")));
+    for text in seen {
+        let place =
+            text.find(CANARY).map_or(0, |at| text.floor_char_boundary(at.saturating_sub(300)));
+        assert!(!shows_canary(&text), "{:.1000}", &text[place..]);
+    }
+}
+
+/// Stores one secret of each kind, first wrongly and then rightly, and gives the replies.
+async fn declare(operator: &Client) -> Vec<String> {
+    let oauth = json!({"authorizeUrl": PROVIDER, "tokenUrl": format!("{PROVIDER}/token"), "clientId": "app", "clientSecret": format!("{CANARY}-client")});
+    let writes = [
+        (
+            Method::PUT,
+            "/secrets/CANARY",
+            json!({"value": format!("{CANARY}-key+/ ="), "allowedHosts": ["127.0.0.1", "api.stripe.com"], "allowedPlacements": ["url", "header", "body"]}),
+        ),
+        (Method::PUT, "/integrations/crm", json!({"hosts": ["127.0.0.1"], "oauth": oauth})),
+        (
+            Method::POST,
+            "/connections",
+            json!({"integration": "crm", "token": format!("{CANARY}-token")}),
+        ),
+        (Method::POST, "/webhooks", json!({"url": format!("{PROVIDER}/500/{CANARY}-hook")})),
+    ];
+    let mut seen = Vec::new();
+    for (method, path, body) in writes {
+        let (whole, operator) = (body.to_string(), operator.once(path));
+        let wrong = [
+            merged(body, json!({"surplus": 1})).to_string(),
+            whole[..whole.len() - 1].to_owned(),
+            format!("[{whole}]"),
+        ];
+        for (body, succeeds) in wrong.into_iter().map(|body| (body, false)).chain([(whole, true)]) {
+            let reply = operator.send(method.clone(), path, body).await;
+            assert_eq!(reply.status < 300, succeeds, "{reply}");
+            seen.push(reply.text);
+        }
+    }
+    let url = format!("{PROVIDER}/{{{{input.manner}}}}?key={{{{secret:CANARY}}}}");
+    let write = json!({
+        "name": "write", "urlTemplate": url, "headers": {"Authorization": "Bearer {{secret:CANARY}}"},
+        "bodyTemplate": {"key": "{{secret:CANARY}}"}, "failWhen": [{"path": "ok", "equals": false}],
+        "verify": {"url": url, "status": 200, "match": [{"path": "message", "equals": "{{response.message}}"}]},
+    });
+    let schema =
+        json!({"type": "object", "properties": {"manner": {"type": "string", "default": "200"}}});
+    let config = json!({"account": "acct_1", "mode": "test", "currency": "usd"});
+    for action in [
+        merged(write.clone(), json!({"name": "gated", "requiresApproval": true})),
+        merged(
+            write.clone(),
+            json!({"name": "connected", "headers": {"Authorization": "Bearer {{connection:crm}}"}}),
+        ),
+        write,
+        json!({"name": "read", "method": "GET", "urlTemplate": url, "inputSchema": schema, "metadata": {"snapshotInclude": true, "snapshotKey": "read"}}),
+        json!({"name": "stripe", "adapter": {"type": "stripe.refund", "config": config, "credentialSecret": "CANARY"}}),
+    ] {
+        seen.push(operator.post("/actions", action).await.created().to_string());
+    }
+    seen
+}
