@@ -119,7 +119,11 @@ async fn run(given: &ArgMatches, terminal: &Terminal) -> Result<ExitCode> {
 pub fn main() -> ExitCode {
     let given = describe().get_matches();
     let terminal = Terminal::new(given.get_flag("json"));
-    let outcome = tokio::runtime::Runtime::new().into_diagnostic().and_then(|runtime| {
+    // The store's writer has a thread of its own, and is left a core for it.
+    let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get() - 1).max(1);
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build();
+    let outcome = runtime.into_diagnostic().and_then(|runtime| {
         let outcome = runtime.block_on(run(&given, &terminal));
         // A name lookup that hangs must not hold up the exit.
         runtime.shutdown_background();

@@ -104,7 +104,8 @@ impl Range {
 pub struct Commit {
     pub stamp: Stamp,
     pub writes: Vec<Write>,
-    /// When false the commit is seen by every later read, but need not wait for the disk.
+    /// When false the commit is seen by every later read, but a store may answer before it is on
+    /// the disk, or even before it has been tried. So its conditions must be sure to hold.
     pub durable: bool,
 }
 

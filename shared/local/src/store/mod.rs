@@ -8,8 +8,8 @@ mod write;
 mod writer;
 
 use std::fs::File;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 
@@ -32,6 +32,8 @@ use crate::folder::{DataFolder, open_private, sync};
 
 const WRITER_CACHE_KIB: i32 = 2048;
 const SCANS_AT_ONCE: usize = 4;
+/// Past this many, a commit that need not wait does so all the same.
+const MOST_OWED: usize = 128;
 /// Checkpoints are the writer's business. A log that a long read has stretched is cut back after it.
 const WRITER_SETTINGS: &str = "PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = 33554432";
 
@@ -45,6 +47,10 @@ struct Shared {
     readers: Readers,
     heads: Heads,
     figures: Figures,
+    /// Commits that have been answered and are not in the database yet.
+    owed: AtomicUsize,
+    /// Whether the last transaction failed, in which case nothing is answered ahead of time.
+    failing: AtomicBool,
     /// Last, so that it is closed after every connection.
     _database: Arc<File>,
 }
@@ -79,6 +85,8 @@ impl SqliteStore {
             readers: Readers::new(path.clone()),
             heads: Heads::default(),
             figures: Figures::default(),
+            owed: AtomicUsize::new(0),
+            failing: AtomicBool::new(false),
             _database: database,
         });
 
@@ -117,15 +125,29 @@ impl SqliteStore {
         let _ = writer.join();
     }
 
-    fn submit(&self, job: Job) -> Option<oneshot::Receiver<Outcome>> {
-        let (reply, outcome) = oneshot::channel();
-        self.open.read().as_ref()?.jobs.send(Waiting { job, reply }).ok()?;
-        Some(outcome)
+    /// A job with no `reply` waits for the writer's next round instead of waking it.
+    fn submit(&self, job: Job, reply: Option<oneshot::Sender<Outcome>>) -> Result<(), CommitError> {
+        let (open, awaited) = (self.open.read(), reply.is_some());
+        let taken = open.as_ref().filter(|open| open.jobs.send(Waiting { job, reply }).is_ok());
+        let writer = &taken.ok_or_else(|| CommitError::Rejected(closed().0))?.writer;
+        if awaited {
+            writer.thread().unpark();
+        }
+        Ok(())
     }
 
     async fn run(&self, job: Job) -> Outcome {
-        let outcome = self.submit(job).ok_or_else(|| CommitError::Rejected(closed().0))?;
+        let (reply, outcome) = oneshot::channel();
+        self.submit(job, Some(reply))?;
         outcome.await.unwrap_or_else(|_| Err(CommitError::Indeterminate(closed().0)))
+    }
+
+    /// Waits until every commit that has been answered can be read.
+    async fn catch_up(&self) {
+        if self.shared.owed.load(Acquire) > 0 {
+            // If they were lost instead, there is nothing more to wait for.
+            self.run(Job::Nothing).await.ok();
+        }
     }
 
     /// A scan may read megabytes, so it runs off the async threads.
@@ -133,6 +155,7 @@ impl SqliteStore {
         &self,
         read: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, Unavailable> {
+        self.catch_up().await;
         let turn = self.scans.clone().acquire_owned().await.map_err(|_| closed())?;
         let shared = self.shared.clone();
         let scan = tokio::task::spawn_blocking(move || {
@@ -161,9 +184,10 @@ impl Store for SqliteStore {
         if head && let Some(item) = self.shared.heads.get(key) {
             return Ok(Some(item));
         }
+        self.catch_up().await;
         let item = self.shared.readers.with(|connection| read::get(connection, key))?;
         if head && item.is_some() {
-            self.submit(Job::Load(key.clone()));
+            self.submit(Job::Load(key.clone()), None).ok();
         }
         Ok(item)
     }
@@ -180,7 +204,13 @@ impl Store for SqliteStore {
 
     async fn commit(&self, commit: &Commit) -> Result<(), CommitError> {
         self.shared.figures.commits.fetch_add(1, Relaxed);
-        self.run(Job::Commit(commit.clone())).await.map(drop)
+        let (Shared { owed, failing, .. }, job) = (&*self.shared, Job::Commit(commit.clone()));
+        let head = commit.writes.iter().any(|write| Heads::covers(write.key()));
+        if commit.durable || head || failing.load(Relaxed) || owed.load(Relaxed) >= MOST_OWED {
+            return self.run(job).await.map(drop);
+        }
+        owed.fetch_add(1, Release);
+        self.submit(job, None)
     }
 
     fn shards(&self) -> u8 {

@@ -2,8 +2,9 @@
 //! transaction with one sync.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::mpsc::Receiver;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use rusqlite::{Connection, ffi};
@@ -16,6 +17,8 @@ use super::heads::Heads;
 use super::write::Statements;
 
 const LARGEST_GROUP: usize = 256;
+/// How long a job that nobody waits for is held, so that others can share its transaction.
+const LINGER: Duration = Duration::from_millis(2);
 /// Small enough that the commits in the same group hardly notice.
 pub const PRUNED_AT_ONCE: usize = 64;
 
@@ -27,11 +30,13 @@ pub enum Job {
     Prune(Timestamp),
     /// Brings a head into memory.
     Load(Key),
+    /// Is answered once all that came before it has been written.
+    Nothing,
 }
 
 pub struct Waiting {
     pub job: Job,
-    pub reply: oneshot::Sender<Outcome>,
+    pub reply: Option<oneshot::Sender<Outcome>>,
 }
 
 impl Job {
@@ -62,6 +67,9 @@ pub fn run(
     let statements = Statements::prepare(&connection)?;
     let mut writer = Writer { connection: &connection, statements, shared: &shared, syncing: true };
     while let Ok(first) = jobs.recv() {
+        if first.reply.is_none() {
+            std::thread::park_timeout(LINGER);
+        }
         writer.serve([first].into_iter().chain(jobs.try_iter()).take(LARGEST_GROUP).collect());
         if let Err(error) = checkpoints.tend(&connection) {
             tracing::error!(%error, "moving the log into the database failed");
@@ -72,10 +80,14 @@ pub fn run(
 
 impl Writer<'_> {
     fn serve(&mut self, group: Vec<Waiting>) {
-        let Shared { heads, figures, .. } = self.shared;
+        let Shared { heads, figures, owed, failing, .. } = self.shared;
         let changed = group.iter().flat_map(|waiting| waiting.job.changed_heads());
         changed.for_each(|key| heads.forget(key));
-        let outcomes = self.transact(&group).unwrap_or_else(|error| {
+        let outcomes = self.transact(&group);
+        if outcomes.is_err() || group.iter().any(|waiting| matches!(waiting.job, Job::Commit(_))) {
+            failing.store(outcomes.is_err(), Relaxed);
+        }
+        let outcomes = outcomes.unwrap_or_else(|error| {
             tracing::error!(%error, "writing to the database failed");
             figures.failures.fetch_add(1, Relaxed);
             // Even a failed condition is in doubt: it may have met a write that is now undone.
@@ -90,7 +102,11 @@ impl Writer<'_> {
         }
         figures.transactions.fetch_add(1, Relaxed);
         for (waiting, outcome) in group.into_iter().zip(outcomes) {
-            let _ = waiting.reply.send(outcome);
+            match (waiting.reply, waiting.job) {
+                (Some(reply), _) => drop(reply.send(outcome)),
+                (None, Job::Commit(_)) => _ = owed.fetch_sub(1, Release),
+                (None, _) => {}
+            }
         }
     }
 
@@ -120,7 +136,7 @@ impl Writer<'_> {
         let outcomes = group.iter().map(|waiting| match &waiting.job {
             Job::Commit(commit) => Ok(self.statements.commit(commit)?.map(|()| 0)),
             Job::Prune(now) => self.statements.prune(*now, PRUNED_AT_ONCE).map(Ok),
-            Job::Load(_) => Ok(Ok(0)),
+            Job::Load(_) | Job::Nothing => Ok(Ok(0)),
         });
         outcomes.collect()
     }
