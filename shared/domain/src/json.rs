@@ -140,11 +140,14 @@ pub fn to_value(value: &impl Serialize) -> Value {
 }
 
 pub fn to_text(value: &impl Serialize) -> String {
-    infallible(serde_json::to_string(value))
+    // Most records and replies fit, and growing to their size costs more than writing them.
+    let mut text = Vec::with_capacity(1024);
+    infallible(serde_json::to_writer(&mut text, value));
+    infallible(String::from_utf8(text))
 }
 
 #[expect(clippy::expect_used, reason = "Writ's own types have only strings as keys")]
-fn infallible<T>(result: serde_json::Result<T>) -> T {
+fn infallible<T>(result: Result<T, impl std::fmt::Debug>) -> T {
     result.expect("Writ's own types serialise")
 }
 

@@ -121,7 +121,7 @@ impl Limit {
 pub struct Counter {
     pub limit: LimitId,
     /// The window's end.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(with = "jiff::fmt::serde::timestamp::second::optional")]
     pub until: Option<Timestamp>,
     pub bucket: String,
 }
@@ -136,7 +136,7 @@ impl Counter {
 /// What one call added to one count. Only a call that did not happen gives it back.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Hold {
-    #[serde(flatten)]
+    #[serde(rename = "on")]
     pub counter: Counter,
     pub amount: u64,
 }

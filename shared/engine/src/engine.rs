@@ -95,8 +95,10 @@ impl Engine {
         }))
     }
 
+    /// To the microsecond, which is all that many clients can parse.
     pub fn now(&self) -> Timestamp {
-        self.ports.clock.now()
+        let now = self.ports.clock.now();
+        Timestamp::from_microsecond(now.as_microsecond()).unwrap_or(now)
     }
 
     /// An id that sorts after every one this process made just before it.

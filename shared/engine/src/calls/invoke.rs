@@ -89,7 +89,9 @@ impl Engine {
         }
         admitted.call.progress = invoke.progress;
         admitted.call.progress.reach(Stage::Checked);
-        Box::pin(self.check_links(caller, &admitted.call)).await?;
+        if !admitted.call.record.links.is_empty() {
+            Box::pin(self.check_links(caller, &admitted.call)).await?;
+        }
         match admitted.call.record.decision.effect {
             Effect::AutoApprove => self.carry_out(revision, admitted, by).await,
             Effect::RequireApproval => Box::pin(self.park(caller, &action, admitted)).await,

@@ -117,12 +117,7 @@ impl Engine {
     ) -> Result<Handle> {
         sizes::check("secret", value.expose_secret().len(), sizes::SECRET)
             .map_err(Error::TooLarge)?;
-        let vault = &self.ports.vault;
-        let kept = match vault.keep(slot, previous, value).await {
-            // Its earlier value was removed behind Writ's back, so it starts afresh.
-            Err(VaultError::Missing) => vault.keep(slot, None, value).await,
-            kept => kept,
-        };
+        let kept = self.ports.vault.keep(slot, previous, value).await;
         kept.map_err(|error| Error::unavailable(error.to_string()))
     }
 
