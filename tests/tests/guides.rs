@@ -1,0 +1,157 @@
+//! Follows each guide of the manual as a reader would, with a loopback provider in place of the real one.
+//!
+//! A `yaml` block is saved under the name in its first line. Each line of an `sh` block is run, and must
+//! succeed unless it ends in `# fails`. `inv_…` and the like stand for the last such word printed.
+
+use std::process::Stdio;
+
+use tempfile::TempDir;
+use tokio::process::Command;
+use writ_tests::*;
+
+/// Follows a guide with each text of `swaps` replaced, and gives all that its commands printed.
+async fn follow(writ: &Gateway, guide: &str, swaps: &[(&str, &str)]) -> String {
+    let guide = swaps.iter().fold(guide.to_owned(), |text, (from, to)| text.replace(from, to));
+    let (home, mut printed, mut commands) = (TempDir::new().unwrap(), String::new(), 0);
+    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_writ-under-test"), home.path().join("writ-bin"))
+        .unwrap();
+    for block in guide.split("```").skip(1).step_by(2) {
+        assert!(!block.contains("https://"), "a real host is left in:\n{block}");
+        let (language, body) = block.split_once('\n').unwrap();
+        if language == "yaml" {
+            let path = home.path().join(body.lines().next().unwrap().trim_start_matches("# "));
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(path, body).unwrap();
+            continue;
+        }
+        for line in body.lines() {
+            let line = ["inv_", "apr_", "writ_"].iter().fold(line.to_owned(), |line, prefix| {
+                line.replace(&format!("{prefix}…"), last_word(&printed, prefix))
+            });
+            commands += 1;
+            // Whatever a command asks for, it is told `typed-` and the command's number.
+            let script = format!(
+                "writ() {{ ./writ-bin \"$@\"; }}; set -a; [ -f .state ] && . ./.state; echo typed-{commands} >.typed
+                 exec <.typed\n{line}\nstatus=$?; export -p >.state; exit $status"
+            );
+            let mut shell = Command::new("/bin/sh");
+            shell.args(["-c", &script]).current_dir(home.path()).env_clear().stdin(Stdio::null());
+            let output = shell
+                .envs([("WRIT_URL", &writ.root.url), ("ROOT_KEY", &writ.root.key)])
+                .output()
+                .await
+                .unwrap();
+            printed += &format!(
+                "{}{}",
+                String::from_utf8_lossy(&output.stdout),
+                String::from_utf8_lossy(&output.stderr)
+            );
+            assert_eq!(
+                output.status.code(),
+                Some(line.ends_with("# fails").into()),
+                "{line}\n{printed}"
+            );
+        }
+    }
+    printed
+}
+
+fn last_word<'a>(printed: &'a str, prefix: &str) -> &'a str {
+    let mut words = printed.rsplit(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+    words.find(|word| word.starts_with(prefix) && word.len() >= 30).unwrap_or_default()
+}
+
+#[track_caller]
+fn says(printed: &str, phrases: &[&str]) {
+    for phrase in phrases {
+        assert!(printed.contains(phrase), "no {phrase:?} in:\n{printed}");
+    }
+}
+
+#[tokio::test]
+async fn refunds_stop_at_the_cap_and_a_large_one_takes_two_votes() {
+    let writ = Gateway::start().await;
+    writ.provider.always(Answer::json(200, json!({"id": "re_1", "status": "succeeded"})));
+    let swaps =
+        [("https://api.stripe.com", &*writ.provider.origin), ("period: day", "period: total")];
+    let printed = follow(&writ, include_str!("../../docs/guides/refunds.md"), &swaps).await;
+
+    says(&printed, &["confirmed", "pending_approval", "impact_limit_exceeded"]);
+    let sent: Vec<_> = writ.provider.writes().into_iter().map(|write| write.body).collect();
+    assert_eq!(sent, ["payment_intent=pi_1&amount=2500", "payment_intent=pi_2&amount=45000"]);
+}
+
+#[tokio::test]
+async fn a_labels_removal_is_read_back() {
+    let writ = Gateway::start().await;
+    let mut labels = json!([{"name": "needs triage"}, {"name": "bug"}]);
+    writ.provider.answer(move |request| {
+        if !request.is_read() {
+            labels = json!([{"name": "bug"}]);
+        }
+        Answer::json(200, json!({"number": 12, "labels": labels}))
+    });
+    let swaps = [("https://api.github.com", &*writ.provider.origin)];
+    let printed = follow(&writ, include_str!("../../docs/guides/github-label.md"), &swaps).await;
+
+    says(&printed, &["confirmed", "The read-back matched"]);
+    let sent: Vec<_> = writ
+        .provider
+        .received()
+        .iter()
+        .map(|seen| format!("{} {}", seen.method, seen.target))
+        .collect();
+    assert_eq!(
+        sent,
+        [
+            "DELETE /repos/OWNER/NAME/issues/12/labels/needs%20triage",
+            "GET /repos/OWNER/NAME/issues/12"
+        ]
+    );
+}
+
+#[tokio::test]
+async fn each_reply_carries_its_own_users_token() {
+    let writ = Gateway::start().await;
+    let swaps = [
+        ("https://{{", "http://{{"),
+        ("example.zendesk.com", writ.provider.origin.trim_start_matches("http://")),
+        (
+            "writ apply",
+            "writ integrations put zendesk '{\"hostTemplate\":\"127.0.0.1:{port}\"}'\nwrit apply",
+        ),
+    ];
+    let printed = follow(&writ, include_str!("../../docs/guides/zendesk-reply.md"), &swaps).await;
+
+    says(&printed, &["user-3"]);
+    let seen = |request: &Received| {
+        format!("{} {}", request.target, request.header("authorization").unwrap())
+    };
+    let sent: Vec<_> = writ.provider.received().iter().map(seen).collect();
+    assert_eq!(sent, ["/api/v2/tickets/7 Bearer typed-7", "/api/v2/tickets/8 Bearer typed-8"]);
+}
+
+#[tokio::test]
+async fn an_imported_operation_is_called_over_mcp() {
+    let writ = Gateway::start().await;
+    let swaps = [("https://notes.example.com", &*writ.provider.origin)];
+    let printed = follow(&writ, include_str!("../../docs/guides/import-to-mcp.md"), &swaps).await;
+
+    says(&printed, &[r#""name":"getNote""#, r#""grade":"acknowledged""#]);
+    let sent = writ.provider.only();
+    assert_eq!(
+        (sent.json(), sent.header("authorization")),
+        (json!({"text": "Hello"}), Some("Bearer typed-3"))
+    );
+}
+
+#[tokio::test]
+async fn an_unknown_call_is_found_and_settled_without_a_second_send() {
+    let writ = Gateway::start().await;
+    writ.provider.always(Answer::hang_up());
+    let swaps = [("https://bank.example.com", &*writ.provider.origin)];
+    let printed = follow(&writ, include_str!("../../docs/guides/unknown-call.md"), &swaps).await;
+
+    says(&printed, &["unknown", "Resolved as failed by operator"]);
+    assert_eq!(writ.provider.only().json()["reference"], last_word(&printed, "inv_"));
+}
