@@ -1,0 +1,111 @@
+//! Items and secrets go in and out of the emulator as AWS's own JSON, past Writ's adapters.
+
+use std::sync::Arc;
+
+use writ_aws::{Account, DynamoStore, SecretsVault};
+use writ_engine::ports::{Clock, SystemClock, SystemKey};
+use writ_tests::*;
+
+use super::story::Stage;
+use super::{formats, read, recording, write};
+
+const SYSTEM: [SystemKey; 3] = [SystemKey::Root, SystemKey::Signing, SystemKey::Sealing];
+
+fn endpoint() -> String {
+    std::env::var("WRIT_TEST_ENDPOINT").expect("run by infra/emulate")
+}
+
+async fn aws(target: &str, body: Value) -> Value {
+    let request =
+        Client::new(endpoint(), "").with_header("X-Amz-Target", target).request(Method::POST, "//");
+    let reply = Reply::to(
+        request.header("Content-Type", "application/x-amz-json-1.0").body(body.to_string()),
+    )
+    .await;
+    assert_eq!(reply.status, 200, "{target}: {reply}");
+    reply.body
+}
+
+async fn dynamo(operation: &str, body: Value) -> Value {
+    aws(&format!("DynamoDB_20120810.{operation}"), body).await
+}
+
+async fn secrets(operation: &str, body: Value) -> Value {
+    aws(&format!("secretsmanager.{operation}"), body).await
+}
+
+/// A table like the stack's, which the stack's own workers do not see.
+async fn new_table() -> String {
+    let like =
+        dynamo("DescribeTable", json!({"TableName": std::env::var("WRIT_TEST_TABLE").unwrap()}))
+            .await;
+    let members = |of: &Value, names: &[&str]| -> Value {
+        names.iter().map(|name| (*name, of[name].clone())).collect()
+    };
+    let index = |of| members(of, &["IndexName", "KeySchema", "Projection"]);
+    let indexes: Value =
+        like["Table"]["GlobalSecondaryIndexes"].as_array().unwrap().iter().map(index).collect();
+    let name = format!("format-{:x}", SystemClock.random());
+    let own = json!({"TableName": name, "BillingMode": "PAY_PER_REQUEST", "GlobalSecondaryIndexes": indexes});
+    dynamo(
+        "CreateTable",
+        merged(members(&like["Table"], &["KeySchema", "AttributeDefinitions"]), own),
+    )
+    .await;
+    name
+}
+
+async fn stage(table: &str, prefix: &str) -> Stage {
+    let account = Account::emulated(&endpoint(), Duration::from_secs(60));
+    let system = SYSTEM.map(|key| (key, format!("{prefix}/{key:?}")));
+    let vault = SecretsVault::new(&account, prefix.into(), system.into(), Arc::new(SystemClock));
+    Stage::new(Arc::new(DynamoStore::new(&account, table.into())), Arc::new(vault)).await
+}
+
+/// Records a story, and takes its secrets out of the emulator again.
+async fn record() -> (Value, Value) {
+    let (table, prefix) = (new_table().await, format!("format-{:x}", SystemClock.random() as u32));
+    for key in SYSTEM {
+        let value = format!("{:032x}", SystemClock.random());
+        secrets(
+            "CreateSecret",
+            json!({"Name": format!("{prefix}/{key:?}"), "SecretString": value}),
+        )
+        .await;
+    }
+    let answers = stage(&table, &prefix).await.record().await;
+    let (filter, mut kept) = (json!([{"Key": "name", "Values": [prefix]}]), Vec::new());
+    for name in
+        column(&secrets("ListSecrets", json!({"Filters": filter})).await["SecretList"], "Name")
+    {
+        let found = secrets("GetSecretValue", json!({"SecretId": name})).await;
+        kept.push(json!({"Name": name, "ClientRequestToken": found["VersionId"], "SecretString": found["SecretString"]}));
+        secrets("DeleteSecret", json!({"SecretId": name, "ForceDeleteWithoutRecovery": true}))
+            .await;
+    }
+    let items = dynamo("Scan", json!({"TableName": table})).await["Items"].take();
+    (answers, json!({"prefix": prefix, "secrets": kept, "items": items}))
+}
+
+#[tokio::test]
+#[ignore = "needs the emulator"]
+async fn every_released_table_opens_and_goes_on() {
+    if let Some(kept) = recording("dynamodb") {
+        let (answers, stored) = record().await;
+        write(kept.join("answers.json"), &answers);
+        write(kept.join("stored.json"), &stored);
+    }
+    for format in formats() {
+        let (stored, table) = (read(format.join("dynamodb/stored.json")), new_table().await);
+        for secret in stored["secrets"].as_array().unwrap() {
+            secrets("CreateSecret", secret.clone()).await;
+        }
+        for item in stored["items"].as_array().unwrap() {
+            dynamo("PutItem", json!({"TableName": table, "Item": item})).await;
+        }
+        stage(&table, text(&stored["prefix"]))
+            .await
+            .check(&read(format.join("dynamodb/answers.json")))
+            .await;
+    }
+}
