@@ -184,3 +184,15 @@ async fn a_dry_evaluation_names_the_decision_and_records_nothing() {
     }
     assert_eq!(writ.operator.get("/actions/invocations").await.ok(), json!([]));
 }
+
+#[tokio::test]
+async fn a_condition_can_ask_whether_the_call_has_an_end_user() {
+    let writ = Gateway::start().await;
+    writ.action(json!({})).await;
+    let condition = "!has(user.id) && [{'id': null}].all(user, has(user.id))";
+    writ.policy(json!({"effect": "auto_deny", "condition": condition})).await;
+    let denied = json!({"status": "denied", "decision": {"error": null}});
+    has(&writ.agent.invoke("send", json!({})).await.ok(), denied);
+    let bound = writ.key(json!({"name": "app", "role": "agent", "endUser": "u1"})).await;
+    has(&bound.invoke("send", json!({})).await.ok(), json!({"status": "succeeded"}));
+}

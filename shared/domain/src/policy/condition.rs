@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use cel::common::ast::{EntryExpr, Expr, LiteralValue};
+use cel::common::ast::{CallExpr, EntryExpr, Expr, LiteralValue, SelectExpr, operators};
 use cel::{Context, Deadline, Env, IdedExpr, RuntimeOptions};
 use serde_json::Value;
 
@@ -24,6 +24,8 @@ const MOST_TIME: Duration = Duration::from_millis(500);
 /// Each variable beside `input`, and its only field.
 const VARIABLES: [(&str, &str); 4] =
     [("action", "name"), ("impact", "amount"), ("agent", "id"), ("user", "id")];
+/// The variables whose field is null when a request has none.
+const NULLABLE: [&str; 3] = ["action", "agent", "user"];
 const TYPE_NAMES: [&str; 10] =
     ["bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"];
 
@@ -48,14 +50,15 @@ impl Condition {
             format!("at line {line}, column {column}: {problem}")
         };
         let parse = || ENV.parser().max_recursion_depth(DEEPEST).parse_with_source_info(source);
-        let (expression, places) = stacker::maybe_grow(STACK, STACK, parse).map_err(|failure| {
-            failure
-                .errors
-                .first()
-                .map_or_else(|| "is not CEL".to_owned(), |first| at(first.pos, &first.msg))
-        })?;
+        let (mut expression, places) =
+            stacker::maybe_grow(STACK, STACK, parse).map_err(|failure| {
+                failure
+                    .errors
+                    .first()
+                    .map_or_else(|| "is not CEL".to_owned(), |first| at(first.pos, &first.msg))
+            })?;
         let mut checker = Checker { bound: Vec::new(), loops: 0 };
-        checker.check_result(&expression).and_then(|()| checker.check(&expression)).map_err(
+        checker.check_result(&expression).and_then(|()| checker.check(&mut expression)).map_err(
             |(node, problem)| {
                 let offset = places.offset_for(node).map_or(0, |(start, _)| start as usize);
                 let before = &source[..source.floor_char_boundary(offset)];
@@ -129,12 +132,12 @@ fn convert(value: &Value) -> cel::Value {
 /// The node at fault, and what is wrong with it.
 type Problem = (u64, String);
 
-struct Checker<'e> {
-    bound: Vec<&'e str>,
+struct Checker {
+    bound: Vec<String>,
     loops: usize,
 }
 
-impl<'e> Checker<'e> {
+impl Checker {
     fn check_result(&self, node: &IdedExpr) -> Result<(), Problem> {
         let never_boolean = match &node.expr {
             Expr::Literal(literal) => !matches!(literal, LiteralValue::Boolean(_)),
@@ -151,18 +154,37 @@ impl<'e> Checker<'e> {
         }
     }
 
-    fn check(&mut self, node: &'e IdedExpr) -> Result<(), Problem> {
-        let refuse = |problem: String| Err((node.id, problem));
+    /// A name that a call lacks is null, so that comparing it is no error. `has` would find that
+    /// null, and `!has(user.id)` would never hold, so it is turned into a comparison.
+    fn mend_has(&self, node: &mut IdedExpr) {
+        if let Expr::Select(select) = &node.expr
+            && select.test
+            && let Expr::Ident(name) = &select.operand.expr
+            && NULLABLE.contains(&name.as_str())
+            && !self.bound.contains(name)
+        {
+            let value = Expr::Select(SelectExpr { test: false, ..select.clone() });
+            let id = node.id;
+            let args = [value, Expr::Literal(LiteralValue::Null)].map(|expr| IdedExpr { id, expr });
+            let func_name = operators::NOT_EQUALS.to_owned();
+            node.expr = Expr::Call(CallExpr { func_name, target: None, args: args.into() });
+        }
+    }
+
+    fn check(&mut self, node: &mut IdedExpr) -> Result<(), Problem> {
+        self.mend_has(node);
+        let id = node.id;
+        let refuse = |problem: String| Err((id, problem));
         let outer = self.bound.len();
-        let children: Vec<&IdedExpr> = match &node.expr {
-            Expr::Ident(name) if !self.knows(name) => {
+        let children: Vec<&mut IdedExpr> = match &mut node.expr {
+            Expr::Ident(name) if !self.knows(name.as_str()) => {
                 return refuse(format!(
                     "unknown variable {name}; use input, action.name, impact.amount, agent.id or user.id"
                 ));
             }
             Expr::Select(select) => {
                 if let Expr::Ident(name) = &select.operand.expr
-                    && !self.bound.contains(&name.as_str())
+                    && !self.bound.contains(name)
                     && let Some((_, only)) =
                         VARIABLES.iter().find(|(own, only)| own == name && *only != select.field)
                 {
@@ -171,7 +193,7 @@ impl<'e> Checker<'e> {
                         select.field
                     ));
                 }
-                vec![&select.operand]
+                vec![&mut *select.operand]
             }
             Expr::Call(call) => {
                 let name = &call.func_name;
@@ -186,25 +208,30 @@ impl<'e> Checker<'e> {
                         "the pattern of matches is not a regular expression that can run".into(),
                     );
                 }
-                call.target.as_deref().into_iter().chain(&call.args).collect()
+                call.target.as_deref_mut().into_iter().chain(&mut call.args).collect()
             }
             Expr::Comprehension(each) => {
                 self.loops += 1;
                 if self.loops > MOST_LOOPS {
                     return refuse(format!("a condition may hold at most {MOST_LOOPS} loops"));
                 }
-                self.check(&each.iter_range)?;
-                self.bound.extend([each.iter_var.as_str(), each.accu_var.as_str()]);
-                self.bound.extend(each.iter_var2.as_deref());
-                vec![&each.accu_init, &each.loop_cond, &each.loop_step, &each.result]
+                self.check(&mut each.iter_range)?;
+                self.bound.extend([each.iter_var.clone(), each.accu_var.clone()]);
+                self.bound.extend(each.iter_var2.clone());
+                vec![
+                    &mut each.accu_init,
+                    &mut each.loop_cond,
+                    &mut each.loop_step,
+                    &mut each.result,
+                ]
             }
-            Expr::List(list) => list.elements.iter().collect(),
+            Expr::List(list) => list.elements.iter_mut().collect(),
             Expr::Map(map) => {
-                let pair = |entry: &'e EntryExpr| match entry {
-                    EntryExpr::MapEntry(pair) => vec![&pair.key, &pair.value],
-                    EntryExpr::StructField(field) => vec![&field.value],
-                };
-                map.entries.iter().flat_map(|entry| pair(&entry.expr)).collect()
+                let pairs = map.entries.iter_mut().flat_map(|entry| match &mut entry.expr {
+                    EntryExpr::MapEntry(pair) => vec![&mut pair.key, &mut pair.value],
+                    EntryExpr::StructField(field) => vec![&mut field.value],
+                });
+                pairs.collect()
             }
             Expr::Struct(_) => return refuse("a condition has no message types".into()),
             Expr::Ident(_) | Expr::Literal(_) | Expr::Unspecified => Vec::new(),
@@ -216,7 +243,7 @@ impl<'e> Checker<'e> {
 
     fn knows(&self, name: &str) -> bool {
         name == "input"
-            || self.bound.contains(&name)
+            || self.bound.iter().any(|own| own == name)
             || TYPE_NAMES.contains(&name)
             || VARIABLES.iter().any(|(own, _)| *own == name)
     }
