@@ -56,6 +56,19 @@ async fn only_a_call_that_did_not_happen_gives_its_hold_back() {
 }
 
 #[tokio::test]
+async fn a_body_that_cannot_be_read_leaves_a_refusal_failed_and_anything_else_unknown() {
+    let writ = Gateway::start().await;
+    writ.action(json!({"impact": cents()})).await;
+    writ.limit(json!({"amount": 100})).await;
+    let broken =
+        |status| Answer::new(status, "this is not gzip at all").header("Content-Encoding", "gzip");
+    let refused = json!({"status": "failed", "responseStatus": 402, "truncated": true});
+    has(&outcome(&writ, broken(402)).await, refused);
+    has(&outcome(&writ, broken(200)).await, json!({"status": "unknown"}));
+    assert_available(&writ, 90).await;
+}
+
+#[tokio::test]
 async fn a_provider_that_stalls_leaves_the_call_unknown() {
     let writ = Gateway::start().await;
     writ.action(json!({"governed": true, "timeoutSeconds": 2})).await;

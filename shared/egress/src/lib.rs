@@ -87,7 +87,17 @@ impl Outbound for Guarded {
 async fn exchange(client: Client, outgoing: Outgoing) -> reqwest::Result<Answer> {
     let mut response = client.execute(request(outgoing)).await?;
     let (mut body, mut truncated) = (Vec::new(), false);
-    while !truncated && let Some(chunk) = response.chunk().await? {
+    while !truncated {
+        let chunk = match response.chunk().await {
+            Ok(Some(chunk)) => chunk,
+            Ok(None) => break,
+            // A refusal's status says all that matters, where a success may be undone by its body.
+            Err(_) if response.status().is_client_error() => {
+                truncated = true;
+                break;
+            }
+            Err(error) => return Err(error),
+        };
         let room = REPLY_READ - body.len();
         truncated = chunk.len() > room;
         body.extend_from_slice(&chunk[..chunk.len().min(room)]);
