@@ -28,9 +28,16 @@ async fn the_log_is_newest_first_and_pages_by_cursor_or_offset() {
     assert_eq!(column(&last.ok(), "id"), ids[20..]);
     has(&last.body["pagination"], json!({"hasMore": false, "nextCursor": null}));
 
-    for bad in
-        ["limit=0", "limit=101", "offset=1001", "cursor=%21", "status=x", "since=x", "stauts=x"]
-    {
+    for bad in [
+        "limit=0",
+        "limit=101",
+        "offset=1001",
+        "cursor=%21",
+        "cursor=zz",
+        "status=x",
+        "since=x",
+        "stauts=x",
+    ] {
         page(bad).await.invalid(bad.split('=').next().unwrap());
     }
 }

@@ -170,12 +170,15 @@ async fn a_bad_limit_is_refused_with_the_place_of_each_fault() {
     save(bad)
         .await
         .invalid("name")
-        .invalid("unit")
+        .invalid("currency")
         .invalid("period")
         .invalid("amount")
         .invalid("scope");
     let good = json!({"name": "cap", "dimension": "sms", "period": "day", "amount": 1});
     save(merged(good.clone(), json!({"actionName": "missing"}))).await.invalid("actionName");
+    for field in ["currency", "unit"] {
+        save(merged(good.clone(), json!({field: "usd"}))).await.invalid(field);
+    }
     save(good.clone()).await.created();
     save(good).await.fails(409, "CONFLICT");
 }

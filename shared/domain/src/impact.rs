@@ -50,7 +50,7 @@ pub struct Impact {
 impl Read for ImpactDeclaration {
     fn read(fields: &mut Fields) -> Option<Self> {
         let unit = fields.optional("unit", string);
-        let measure = settle_measure(fields, dimension, unit);
+        let measure = settle_measure(fields, dimension, "unit", unit);
         let amount = fields.required("amount", |value: Value| {
             let text = value.as_str().ok_or_else(|| refuse(GRAMMAR))?;
             Amount::parse(text).map(|_| text.to_owned()).map_err(refuse)
@@ -62,8 +62,18 @@ impl Read for ImpactDeclaration {
 }
 
 /// Reads `dimension` in any case and settles the unit; both come back in lower case.
-pub fn read_measure(fields: &mut Fields, unit: Option<String>) -> Option<(String, String)> {
-    settle_measure(fields, |value| dimension(string(value)?.to_ascii_lowercase().into()), unit)
+/// `unit_field` is where a fault in the unit is reported.
+pub fn read_measure(
+    fields: &mut Fields,
+    unit_field: &str,
+    unit: Option<String>,
+) -> Option<(String, String)> {
+    settle_measure(
+        fields,
+        |value| dimension(string(value)?.to_ascii_lowercase().into()),
+        unit_field,
+        unit,
+    )
 }
 
 fn dimension(value: Value) -> Result<String, Faults> {
@@ -80,15 +90,19 @@ fn dimension(value: Value) -> Result<String, Faults> {
 fn settle_measure(
     fields: &mut Fields,
     rule: impl Rule<String>,
+    unit_field: &str,
     unit: Option<String>,
 ) -> Option<(String, String)> {
     let dimension = fields.required("dimension", rule)?;
     let unit = unit.map_or_else(|| dimension.clone(), |unit| unit.to_ascii_lowercase());
     let is_currency = unit.len() == 3 && unit.bytes().all(|byte| byte.is_ascii_lowercase());
     if dimension == MONEY && !is_currency {
-        fields.fault("unit", "money needs a three-letter currency as its unit, such as usd");
+        fields.fault(unit_field, "must be a three-letter currency, such as usd, for money");
     } else if dimension != MONEY && unit != dimension {
-        fields.fault("unit", format!("must be {dimension} or left out; only money has a currency"));
+        fields.fault(
+            unit_field,
+            format!("must be {dimension} or left out; only money has a currency"),
+        );
     } else {
         return Some((dimension, unit));
     }

@@ -171,7 +171,8 @@ impl Read for NewLimit {
         {
             fields.fault("unit", "must be the same as currency, or left out");
         }
-        let measure = read_measure(fields, currency.or(unit));
+        let unit_field = if currency.is_none() && unit.is_some() { "unit" } else { "currency" };
+        let measure = read_measure(fields, unit_field, currency.or(unit));
         let period = fields.required("period", rule::choice);
         let amount = fields.required("amount", amount());
         let action_name = fields.optional("actionName", rule::text(1..=100));

@@ -2,8 +2,11 @@
 
 use futures_util::future::try_join_all;
 use futures_util::{StreamExt, TryStreamExt, stream};
+use serde_json::Value;
 use utoipa::IntoParams;
+use writ_domain::fault::Faults;
 use writ_domain::fields::Fields;
+use writ_domain::id::Serial;
 use writ_domain::rule::{self, from_text};
 
 use crate::ports::{Index, Item, Listed, Range, Store};
@@ -33,12 +36,19 @@ impl PageRequest {
     pub fn read(fields: &mut Fields) -> Self {
         let limit = fields.optional("limit", from_text(rule::integer(1..=100))).unwrap_or(20);
         let offset = fields.optional("offset", from_text(rule::integer(0..=1000))).unwrap_or(0);
-        let cursor = fields.optional("cursor", rule::word(1..=64, "_"));
+        let cursor = fields.optional("cursor", sort_key);
         if offset > 0 && cursor.is_some() {
             fields.fault("offset", "cannot be used with cursor");
         }
         Self { limit, offset, cursor }
     }
+}
+
+/// A record's serial, or an audit entry's number. Other text would sort somewhere, and give a wrong page.
+fn sort_key(value: Value) -> Result<String, Faults> {
+    let fits = |text: &String| text.parse::<Serial>().is_ok() || text.parse::<u64>().is_ok();
+    let found = rule::word(1..=64, "")(value).ok().filter(fits);
+    found.ok_or_else(|| rule::refuse("must be the nextCursor of the page before"))
 }
 
 /// Newest first.
