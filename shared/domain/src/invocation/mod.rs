@@ -135,7 +135,8 @@ impl Invocation {
         self.approval_end().is_some_and(|end| end <= now)
     }
 
-    fn approval_end(&self) -> Option<Timestamp> {
+    /// When a call that is waiting stops waiting.
+    pub fn approval_end(&self) -> Option<Timestamp> {
         match self.state {
             State::Parked { expires_at } | State::Approved { expires_at, .. } => Some(expires_at),
             _ => None,

@@ -10,7 +10,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use writ_domain::digest::Digest;
 use writ_domain::id::InvocationId;
-use writ_domain::invocation::{Invocation, Status};
+use writ_domain::invocation::{Invocation, State, Status};
 
 use super::call::Call;
 use super::invoke::Invoke;
@@ -107,21 +107,28 @@ impl Repeats {
     pub fn writes(
         &self,
         environment: &str,
-        id: InvocationId,
+        call: &Invocation,
         swaps: Option<&Swaps>,
         expires_at: Option<Timestamp>,
         now: Timestamp,
     ) -> impl Iterator<Item = Write> {
-        self.markers.iter().map(move |marker| {
+        // An expired call's fingerprint may already have passed to another, and has its end anyway.
+        let is_own = move |marker: &&Marker| {
+            matches!(marker, Marker::Key(_)) || call.state != State::Expired
+        };
+        self.markers.iter().filter(is_own).map(move |marker| {
             let key = marker.key(environment);
             let condition = swaps.map_or(Condition::Always, |swaps| {
                 record::unchanged(swaps.get(&key).copied().flatten())
             });
             let expires_at = match marker {
                 Marker::Key(_) => expires_at,
-                Marker::Fingerprint(_) => expires_at.map(|_| now + FINGERPRINT_KEPT_FOR),
+                Marker::Fingerprint(_) => call
+                    .approval_end()
+                    .or(expires_at.map(|_| now))
+                    .map(|end| end + FINGERPRINT_KEPT_FOR),
             };
-            Write::Put(Put { expires_at, ..record::put(key, &id, condition) })
+            Write::Put(Put { expires_at, ..record::put(key, &call.id, condition) })
         })
     }
 

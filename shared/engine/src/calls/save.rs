@@ -153,13 +153,7 @@ impl Engine {
             blobs.into_iter().map(|put| Write::Put(Put { expires_at, ..put })).collect();
         if renew {
             let swaps = stored.is_none().then_some(swaps);
-            others.extend(call.repeats.writes(
-                environment,
-                record.id,
-                swaps,
-                expires_at,
-                self.now(),
-            ));
+            others.extend(call.repeats.writes(environment, record, swaps, expires_at, self.now()));
         }
         if stored.is_some_and(|stored| stored.holding) && !holds::are_held(record) {
             others.extend(self.give_back(environment, &record.holds));
