@@ -92,10 +92,10 @@ mod local {
         vault(&data, None).await.unwrap();
         back_up(&data, &copy).unwrap();
         let mode = |path: &Path| fs::metadata(path).unwrap().permissions().mode() & 0o777;
-        for folder in [data, copy] {
+        for (folder, count) in [(data, 5), (copy, 6)] {
             assert_eq!(mode(&folder), 0o700);
             let files = fs::read_dir(folder).unwrap().map(|file| mode(&file.unwrap().path()));
-            assert_eq!(files.collect::<Vec<_>>(), [0o600; 5]);
+            assert_eq!(files.collect::<Vec<_>>(), vec![0o600; count]);
         }
     }
 

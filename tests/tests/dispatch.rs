@@ -124,6 +124,37 @@ mod local {
     }
 
     #[tokio::test]
+    async fn starting_does_not_wait_for_an_approved_call_to_be_sent() {
+        let (writ, call) = approved().await;
+        writ.engine().recover().await.unwrap();
+        assert_eq!(writ.provider.count(), 0);
+        writ.advance(120).await;
+        writ.becomes(&call, json!({"status": "succeeded"})).await;
+    }
+
+    #[tokio::test]
+    async fn an_approved_call_in_a_restored_backup_is_unknown_and_is_not_sent() {
+        let (writ, call) = approved().await;
+        writ.engine().recover_from_backup().await.unwrap();
+        writ.advance(120).await;
+        has(&writ.current(&call).await, json!({"status": "unknown", "grade": "unknown"}));
+        assert_eq!(writ.provider.count(), 0);
+    }
+
+    #[tokio::test]
+    async fn a_call_that_expires_late_does_not_hide_its_successor_from_repeats() {
+        let writ = delivering(0).await;
+        writ.action(json!({"requiresApproval": true, "approvalTtlSeconds": 600})).await;
+        let send = async || writ.agent.mcp().call("send", json!({})).await["invocationId"].clone();
+        let first = send().await;
+        writ.clock.advance(Duration::from_secs(601));
+        let second = send().await;
+        assert_ne!(first, second);
+        writ.advance(0).await;
+        assert_eq!(send().await, second);
+    }
+
+    #[tokio::test]
     async fn an_approved_call_waits_out_a_halt() {
         let (writ, call) = approved().await;
         writ.operator.post("/environment/halt", json!({})).await.ok();

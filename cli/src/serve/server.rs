@@ -82,7 +82,13 @@ impl Server {
             clock: clock.clone(),
         };
         let engine = Engine::new(ports, settings);
-        engine.recover().await.into_diagnostic().wrap_err("cannot recover the calls left open")?;
+        let is_backup = folder.is_backup().into_diagnostic()?;
+        let recovered =
+            if is_backup { engine.recover_from_backup().await } else { engine.recover().await };
+        recovered.into_diagnostic().wrap_err("cannot recover the calls left open")?;
+        if is_backup {
+            folder.adopt_backup().into_diagnostic()?;
+        }
 
         let mut greeting = format!(
             "Writ is listening on {}\nThe root key is in {}",

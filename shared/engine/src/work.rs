@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::{StreamExt, stream};
 use jiff::{SignedDuration, Timestamp};
 use writ_domain::id::{ApprovalId, InvocationId, Serial};
-use writ_domain::invocation::{TIME_TO_SEND, TIME_TO_SETTLE};
+use writ_domain::invocation::{Status, TIME_TO_SEND, TIME_TO_SETTLE};
 
 use crate::engine::Deadline;
 use crate::ports::{Index, Key, LONGEST_DELAY, Lane, Listed, Message, Range, SystemKey};
@@ -25,8 +25,10 @@ const MOST_PER_PARTITION: usize = 10_000;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Timing {
     WhenDue,
-    /// No sender can be alive, so none is waited for.
+    /// No sender can be alive, so none is waited for. Other steps are left to the workers.
     AfterRestart,
+    /// The same, and a call that is waiting here may have been sent since the backup was made.
+    AfterRestore,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -50,11 +52,13 @@ impl Engine {
         let (now, by, starts) =
             (self.now(), Deadline::after(budget), Deadline::after(TIME_TO_START_STEPS));
         let not_yet = layout::due_time(now + SignedDuration::from_millis(1));
-        let mut due = self.listed(Index::Due, Sharded::due(), Some(not_yet)).await?;
+        let mut due =
+            self.listed(Index::Due, Sharded::due(), Some(not_yet), MOST_PER_PARTITION).await?;
         due.sort_by(|a, b| a.sort.cmp(&b.sort));
         let lag = self.lag(&due, now).await?;
         let young = Serial::first_at(now - TIME_TO_SEND - TIME_TO_SETTLE).to_string();
-        let running = self.listed(Index::Status, Sharded::running(), Some(young)).await?;
+        let running =
+            self.listed(Index::Status, Sharded::running(), Some(young), MOST_PER_PARTITION).await?;
         let mut seen = std::collections::HashSet::new();
         let keys: Vec<_> = due
             .into_iter()
@@ -93,10 +97,23 @@ impl Engine {
     /// For a process that alone owns its store, before it serves: every call left sending is unknown.
     pub async fn recover(&self) -> Result<()> {
         self.signer().await?;
-        let running = self.listed(Index::Status, Sharded::running(), None).await?;
-        let steps = running
-            .into_iter()
-            .map(|entry| async move { self.advance(&entry.key, Timing::AfterRestart).await });
+        self.advance_all(Sharded::running(), Timing::AfterRestart).await
+    }
+
+    /// In place of [`Self::recover`], for a store that is a backup: calls left waiting are unknown too.
+    pub async fn recover_from_backup(&self) -> Result<()> {
+        self.signer().await?;
+        for environment in self.environment_names().await? {
+            let parked = Sharded::by_status(&environment, Status::PendingApproval);
+            self.advance_all(parked, Timing::AfterRestore).await?;
+        }
+        self.advance_all(Sharded::running(), Timing::AfterRestore).await
+    }
+
+    async fn advance_all(&self, by_status: Sharded, timing: Timing) -> Result<()> {
+        let calls = self.listed(Index::Status, by_status, None, usize::MAX).await?;
+        let steps =
+            calls.into_iter().map(|entry| async move { self.advance(&entry.key, timing).await });
         let mut results = stream::iter(steps.collect::<Vec<_>>()).buffer_unordered(STEPS_AT_ONCE);
         while let Some(result) = results.next().await {
             result?;
@@ -139,8 +156,10 @@ impl Engine {
 
     /// Wakes the calls that were approved and then waited for a halt to end.
     pub(crate) async fn ring_for_approved_calls(&self, environment: &str) {
-        let running =
-            self.listed(Index::Status, Sharded::running(), None).await.unwrap_or_default();
+        let running = self
+            .listed(Index::Status, Sharded::running(), None, MOST_PER_PARTITION)
+            .await
+            .unwrap_or_default();
         let own = running
             .into_iter()
             .filter(|entry| layout::owner(&entry.key) == Some((layout::CALLS, environment)));
@@ -172,6 +191,7 @@ impl Engine {
         index: Index,
         list: Sharded,
         before: Option<String>,
+        most: usize,
     ) -> Result<Vec<Listed>> {
         let before = &before;
         let read = |partition: String| async move {
@@ -181,7 +201,7 @@ impl Engine {
                 let batch = self.ports.store.index(index, &range).await?;
                 range.after = batch.get(BATCH - 1).map(|last| last.sort.clone());
                 all.extend(batch);
-                if range.after.is_none() || all.len() >= MOST_PER_PARTITION {
+                if range.after.is_none() || all.len() >= most {
                     return Ok(all);
                 }
             }

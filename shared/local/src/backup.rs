@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{self, Path};
 
 use crate::error::{At, Error, optional};
-use crate::folder::{DataFolder, sync};
+use crate::folder::{BACKUP_MARK, DataFolder, sync};
 use crate::{store, vault};
 
 /// Safe while another process serves from `data`. `destination` appears only once it is whole.
@@ -33,6 +33,7 @@ pub fn back_up(data: &Path, destination: &Path) -> Result<(), Error> {
             copy.write(name, &key)?;
         }
     }
+    copy.write(BACKUP_MARK, b"")?;
     sync(copy.path()).at(destination)?;
     fs::rename(copy.path(), destination).at(destination)?;
     partial.disable_cleanup(true);

@@ -10,6 +10,9 @@ use tempfile::NamedTempFile;
 
 use crate::error::{At, Error};
 
+/// The file that marks a folder as a backup, until it is first served.
+pub(crate) const BACKUP_MARK: &str = "backup";
+
 /// A data folder that this process alone may write, until the last clone is dropped.
 #[derive(Clone)]
 pub struct DataFolder {
@@ -48,6 +51,16 @@ impl DataFolder {
 
     pub fn has_database(&self) -> bool {
         self.path.join(crate::store::DATABASE).exists()
+    }
+
+    pub fn is_backup(&self) -> Result<bool, Error> {
+        self.path.join(BACKUP_MARK).try_exists().at(&self.path)
+    }
+
+    /// Makes a backup an ordinary data folder.
+    pub fn adopt_backup(&self) -> Result<(), Error> {
+        let mark = self.path.join(BACKUP_MARK);
+        fs::remove_file(&mark).and_then(|()| sync(&self.path)).at(&mark)
     }
 
     /// Writes a private file that a crash leaves either whole or as it was.

@@ -94,6 +94,20 @@ impl Engine {
         self.approval_writes(revision, &approval, call, Some(stamp)).await
     }
 
+    /// The write that ends a pending approval before its time. Its call announces why.
+    pub(crate) async fn close_approval(
+        &self,
+        environment: &str,
+        id: ApprovalId,
+    ) -> Result<Option<Write>> {
+        let Some((mut approval, stamp)) = self.load_approval(environment, id).await? else {
+            return Ok(None);
+        };
+        let now = self.now();
+        approval.expires_at = approval.expires_at.min(now);
+        Ok(approval.expire(now).then(|| self.approval_write(environment, &approval, Some(stamp))))
+    }
+
     /// A worker's only step for a free-form request.
     pub(crate) async fn advance_approval(&self, environment: &str, id: ApprovalId) -> Result<()> {
         let Some((approval, _)) = self.load_approval(environment, id).await? else { return Ok(()) };

@@ -2,7 +2,7 @@
 
 use writ_domain::action::Prepared;
 use writ_domain::id::{ApprovalId, InvocationId};
-use writ_domain::invocation::{RejectionReason, Step};
+use writ_domain::invocation::{RejectionReason, State, Step};
 
 use super::admit::{Admitted, decide};
 use super::call::Call;
@@ -27,9 +27,16 @@ impl Engine {
         let by = Deadline::start();
         let Some(mut call) = self.load_call(environment, id).await? else { return Ok(()) };
         let Some((due, step)) = call.record.next_step() else { return Ok(()) };
-        let sender_is_dead = timing == Timing::AfterRestart && step == Step::Abandon;
-        if !sender_is_dead && !self.is_due(Lane::Verify, self.call_key(environment, id), due).await
-        {
+        let is_due = match (timing, step) {
+            (Timing::WhenDue, _) => {
+                self.is_due(Lane::Verify, self.call_key(environment, id), due).await
+            }
+            (Timing::AfterRestore, Step::Expire | Step::Dispatch) => {
+                return Box::pin(self.doubt(environment, call, by)).await;
+            }
+            _ => step == Step::Abandon,
+        };
+        if !is_due {
             return Ok(());
         }
         let revision = &self.revision(environment).await?;
@@ -137,6 +144,18 @@ impl Engine {
         }
         call.record.approvers = approvers;
         Ok(Ok(Admitted { call, version, request }))
+    }
+
+    /// Puts a call that a backup shows as waiting in front of a person, so that it cannot be sent twice.
+    async fn doubt(&self, environment: &str, mut call: Call, by: Deadline) -> Result<()> {
+        if call.record.read && !call.record.governed {
+            return Ok(());
+        }
+        let error = "Writ was restored from a backup in which this call was waiting, and it may have been sent since.";
+        call.record.conclude(State::Unknown { error: error.to_owned() }, self.now());
+        let closed = self.close_approval(environment, ApprovalId(call.record.id.0)).await?;
+        let revision = self.revision(environment).await?;
+        self.end(&revision, call, closed.as_slice(), by).await.map(drop)
     }
 
     async fn abandon(&self, revision: &Revision, mut call: Call, by: Deadline) -> Result<()> {

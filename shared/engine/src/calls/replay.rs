@@ -24,10 +24,12 @@ impl Engine {
             "is not of an adapter whose provider takes an idempotency key".to_owned()
         } else if record.state.status() != Status::Unknown {
             format!("is {}, not unknown", record.state.status())
+        } else if !record.was_attempted() {
+            "was restored from a backup, which does not say whether or when it was sent".to_owned()
         } else if record
             .attempts
             .first()
-            .is_none_or(|first| first.started_at + WINDOW <= self.now())
+            .is_some_and(|first| first.started_at + WINDOW <= self.now())
         {
             "was sent over 23 hours ago, and the provider may have forgotten its idempotency key"
                 .to_owned()

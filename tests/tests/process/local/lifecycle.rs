@@ -111,6 +111,38 @@ async fn a_backup_made_while_serving_restores_keys_secrets_calls_and_limits() {
 }
 
 #[tokio::test]
+async fn a_call_that_was_parked_in_a_backup_is_not_sent_again_after_a_restore() {
+    let (home, provider) = (tempdir().unwrap(), Provider::start().await);
+    let original = Process::serve(home.path(), "", "").await;
+    let mut keys = original.set_up(&provider).await;
+    keys.operator
+        .post("/approval-policies", json!({"name": "all", "matchKind": "any"}))
+        .await
+        .created();
+    let call = keys.agent.invoke("send", json!({"amount": 7})).await.parked();
+    let path = at("/actions/invocations", &call);
+    assert!(writ(home.path(), "", "backup copy").output().await.unwrap().status.success());
+    keys.approver.approve(&call).await.ok();
+    keys.agent.until(&path, json!({"status": "succeeded"})).await;
+    original.stop().await;
+
+    let restored = Process::serve(home.path(), "", "--data copy").await;
+    keys.follow(&restored);
+    has(&keys.agent.get(&path).await.ok(), json!({"status": "unknown"}));
+    keys.approver.approve(&call).await.fails(409, "APPROVAL_ALREADY_DECIDED");
+    let found = json!({"outcome": "succeeded", "evidence": "The provider shows it."});
+    keys.operator.post(&format!("{path}/resolve"), found).await.ok();
+    let later = keys.agent.invoke("send", json!({"amount": 1})).await.parked();
+    restored.stop().await;
+
+    let restarted = Process::serve(home.path(), "", "--data copy").await;
+    keys.follow(&restarted);
+    let later = keys.agent.get(&at("/actions/invocations", &later)).await.ok();
+    has(&later, json!({"status": "pending_approval"}));
+    provider.only();
+}
+
+#[tokio::test]
 async fn calls_are_counted_in_the_metrics_and_leave_no_line_in_the_log() {
     let (home, provider) = (tempdir().unwrap(), Provider::start().await);
     // Plain http must not need a certificate store.
