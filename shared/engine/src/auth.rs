@@ -91,9 +91,10 @@ impl Caller {
         if self.owns(owner) { Ok(()) } else { self.require(scope) }
     }
 
+    /// A request for one end user, by its key or its header, owns nothing of another's.
     pub(crate) fn owns(&self, owner: &Party) -> bool {
-        let bound = &self.key().end_user;
-        owner.principal == self.principal() && (bound.is_none() || *bound == owner.end_user)
+        owner.principal == self.principal()
+            && (self.end_user.is_none() || self.end_user == owner.end_user)
     }
 
     /// Nobody approves or resolves what they asked for.

@@ -68,3 +68,20 @@ async fn cancelling_a_task_takes_the_call_back_and_only_its_caller_can() {
     has(&mcp.result("tasks/get", json!({"taskId": id})).await, json!({"result": result}));
     assert_eq!(writ.provider.count(), 0);
 }
+
+#[tokio::test]
+async fn a_session_for_one_end_user_cannot_read_or_take_back_the_call_of_another() {
+    let writ = gated().await;
+    let app = writ.key(json!({"name": "app", "role": "agent", "scopes": ["end-users:act"]})).await;
+    let (ann, bob) = (app.for_user("ann").mcp(), app.for_user("bob").mcp());
+    let parked = ann.call("send", json!({})).await;
+    let asked = json!({"invocationId": parked["invocationId"]});
+    has(
+        &bob.call("writ_status", asked.clone()).await,
+        json!({"invocationId": null, "isError": true}),
+    );
+    bob.with_tasks().error("tasks/cancel", json!({"taskId": parked["invocationId"]})).await;
+    for owner in [ann, app.mcp()] {
+        assert_eq!(owner.call("writ_status", asked.clone()).await, parked);
+    }
+}
