@@ -142,6 +142,13 @@ fn is_public(address: IpAddr) -> bool {
     }
 }
 
+/// The host of a URL's authority, and its port if it names one.
+pub fn split_port(authority: &str) -> (&str, Option<u16>) {
+    let split =
+        authority.rsplit_once(':').and_then(|(host, port)| Some((host, Some(port.parse().ok()?))));
+    split.unwrap_or((authority, None))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -136,6 +136,22 @@ async fn an_account_is_called_and_read_back_at_its_own_host() {
 }
 
 #[tokio::test]
+async fn a_host_template_with_no_port_allows_one_in_the_url_or_in_the_account() {
+    for in_url in [true, false] {
+        let writ = Gateway::start().await;
+        let port = writ.provider.origin.trim_start_matches("http://127.0.0.1");
+        let (of_url, of_account) = if in_url { (port, "") } else { ("", port) };
+        let url = ["http://{{connection.host}}", of_url, "/tickets"].concat();
+        let action = json!({"urlTemplate": url, "verify": {"url": url, "status": 200}});
+        declare(&writ, json!({"hostTemplate": "127.0.0.{last}"}), action).await;
+        let host = format!("127.0.0.1{of_account}");
+        connect(&writ, json!({"token": "token-of-all", "host": host})).await;
+        has(&send(&writ.agent).await, json!({"grade": "confirmed"}));
+        assert_eq!(tokens_seen(&writ), ["token-of-all"; 2]);
+    }
+}
+
+#[tokio::test]
 async fn a_token_outside_a_header_or_its_hosts_is_refused_on_save() {
     let writ = Gateway::start().await;
     writ.operator.put("/integrations/crm", loopback()).await.ok();

@@ -7,6 +7,7 @@
 use axum::http::header::{HOST, ORIGIN};
 use axum::http::{HeaderMap, HeaderValue};
 use url::{Host, Url};
+use writ_domain::address::split_port;
 use writ_engine::{Error, Settings};
 
 pub fn check(settings: &Settings, headers: &HeaderMap) -> Result<(), Error> {
@@ -19,7 +20,7 @@ pub fn check(settings: &Settings, headers: &HeaderMap) -> Result<(), Error> {
         })
     };
     let is_own_host = |value: &HeaderValue| {
-        let host = value.to_str().ok().and_then(|text| Host::parse(without_port(text)).ok());
+        let host = value.to_str().ok().and_then(|text| Host::parse(split_port(text).0).ok());
         host.is_some_and(|host| {
             is_loopback(&host) || public.and_then(Url::host).is_some_and(|own| own == host)
         })
@@ -35,11 +36,6 @@ pub fn check(settings: &Settings, headers: &HeaderMap) -> Result<(), Error> {
         ));
     }
     Ok(())
-}
-
-fn without_port(authority: &str) -> &str {
-    let split = authority.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok());
-    split.map_or(authority, |(host, _)| host)
 }
 
 fn is_loopback(host: &Host) -> bool {

@@ -107,7 +107,7 @@ fn check_connection(
         _ => None,
     });
     let Some((field, id)) = tokens.next() else {
-        if let Target::AccountHost(_) = target {
+        if let Target::AccountHost { .. } = target {
             parser.faults.add(
                 "urlTemplate",
                 "{{connection.host}} needs a header with {{connection:<integration>}}",

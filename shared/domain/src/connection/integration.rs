@@ -8,6 +8,7 @@ use utoipa::ToSchema;
 
 use super::built_in::BuiltIn;
 use super::{ACCOUNT_HOST, Bounds, Target};
+use crate::address::split_port;
 use crate::fault::Faults;
 use crate::fields::Fields;
 use crate::json;
@@ -176,7 +177,7 @@ impl Integration {
     /// Whether an action may send this integration's tokens to `target`.
     pub fn admits(&self, id: &str, target: &Target) -> Result<(), String> {
         let admitted = match (target, &self.host_template) {
-            (Target::AccountHost(_), template) => template.is_some(),
+            (Target::AccountHost { .. }, template) => template.is_some(),
             (Target::Literal(url), Some(template)) => fits(template, url.authority()),
             (Target::Literal(url), None) => {
                 self.hosts.iter().flatten().any(|entry| entry.covers(url))
@@ -206,9 +207,11 @@ fn around_braces(template: &str) -> Option<(&str, &str)> {
     Some((before, rest.split_once('}')?.1))
 }
 
+/// A template that names no port allows any, as an entry of `hosts` does.
 fn fits(template: &str, host: &str) -> bool {
+    let compared = if template.contains(':') { host } else { split_port(host).0 };
     let label = around_braces(template)
-        .and_then(|(before, after)| host.strip_prefix(before)?.strip_suffix(after));
+        .and_then(|(before, after)| compared.strip_prefix(before)?.strip_suffix(after));
     let is_label = |label: &str| rule::word(1..=63, "-")(label.into()).is_ok();
     // A URL must read it as this very host, and not as another spelling of an address.
     label.is_some_and(is_label)

@@ -45,15 +45,20 @@ impl ConnectionUse {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Target {
     Literal(Url),
-    /// The connected account's own host, under this scheme.
-    AccountHost(&'static str),
+    /// The connected account's own host, which may itself have a port.
+    AccountHost {
+        scheme: &'static str,
+        port: Option<u16>,
+    },
 }
 
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Literal(url) => url.fmt(f),
-            Self::AccountHost(scheme) => write!(f, "{scheme}://{ACCOUNT_HOST}/"),
+            Self::AccountHost { scheme, port } => {
+                write!(f, "{scheme}://{ACCOUNT_HOST}{}/", after_host(*port))
+            }
         }
     }
 }
@@ -63,9 +68,16 @@ impl Target {
     pub fn origin(&self, host: Option<&str>) -> Option<Url> {
         match self {
             Self::Literal(url) => Some(url.clone()),
-            Self::AccountHost(scheme) => Url::parse(&format!("{scheme}://{}", host?)).ok(),
+            Self::AccountHost { scheme, port } => {
+                Url::parse(&format!("{scheme}://{}{}", host?, after_host(*port))).ok()
+            }
         }
     }
+}
+
+/// A port as a URL writes it.
+pub(crate) fn after_host(port: Option<u16>) -> String {
+    port.map(|port| format!(":{port}")).unwrap_or_default()
 }
 
 /// The place of one account: the workspace's, or one end user's, in one integration.
@@ -106,7 +118,9 @@ pub struct Bounds {
 
 impl Bounds {
     pub fn covers(&self, origin: &Url) -> bool {
-        self.host.as_deref() == Some(origin.authority())
+        self.host
+            .as_deref()
+            .is_some_and(|own| own == origin.authority() || Some(own) == origin.host_str())
             || self.hosts.iter().any(|entry| entry.covers(origin))
     }
 }

@@ -5,7 +5,8 @@ use serde_json::Value;
 use url::Url;
 
 use super::{Parser, Part, Render, Source, Style, Template, split};
-use crate::connection::Target;
+use crate::address::split_port;
+use crate::connection::{Target, after_host};
 use crate::request::{Credential, Encoding, Slotted};
 use crate::sizes;
 
@@ -56,10 +57,11 @@ impl UrlTemplate {
         if path.split('/').any(climbs) {
             parser.faults.add(field, "must not hold a `.` or `..` segment");
         }
-        let origin = match split(authority).as_slice() {
+        let (host, port) = split_port(authority);
+        let origin = match split(host).as_slice() {
             [Ok(Part::Credential(Credential::AccountHost))] => {
                 let scheme = if scheme.eq_ignore_ascii_case("http") { "http" } else { "https" };
-                Some(Origin::Fixed(Target::AccountHost(scheme)))
+                Some(Origin::Fixed(Target::AccountHost { scheme, port }))
             }
             _ => Origin::parse(parser, field, &format!("{scheme}://{authority}")),
         };
@@ -118,10 +120,11 @@ impl Origin {
     fn render(&self, render: &mut Render) {
         match self {
             Self::Fixed(Target::Literal(url)) => render.push(url.as_str().trim_end_matches('/')),
-            Self::Fixed(Target::AccountHost(scheme)) => {
+            Self::Fixed(Target::AccountHost { scheme, port }) => {
                 render.push(&format!("{scheme}://"));
                 // It was checked against the integration's template, and may have a port.
                 render.out.push_slot(Credential::AccountHost, Encoding::Header);
+                render.push(&after_host(*port));
             }
             Self::Chosen(template) => {
                 render.template(template);

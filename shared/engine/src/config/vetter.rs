@@ -85,7 +85,7 @@ impl Vetter<'_> {
         }
         match &wanted.target {
             Target::Literal(origin) => self.engine.check_transport(origin),
-            Target::AccountHost(_) => Ok(()),
+            Target::AccountHost { .. } => Ok(()),
         }
     }
 }
