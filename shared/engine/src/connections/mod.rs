@@ -10,6 +10,7 @@ mod links;
 mod oauth;
 mod refresh;
 mod store;
+mod token_reply;
 
 pub use self::accounts::{ConnectionStatus, ConnectionSummary};
 pub use self::integrations::IntegrationSummary;

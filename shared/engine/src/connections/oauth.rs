@@ -4,11 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http::header::USER_AGENT;
-use oauth2::basic::{BasicClient, BasicErrorResponse, BasicTokenResponse};
+use oauth2::basic::{
+    BasicErrorResponse, BasicRevocationErrorResponse, BasicTokenIntrospectionResponse,
+};
 use oauth2::{
     AuthType, AuthorizationCode, ClientId, ClientSecret, EndpointNotSet, EndpointSet, HttpRequest,
-    HttpResponse, PkceCodeVerifier, RedirectUrl, RefreshToken, RequestTokenError, TokenResponse,
-    TokenUrl,
+    HttpResponse, PkceCodeVerifier, RedirectUrl, RefreshToken, RequestTokenError,
+    StandardRevocableToken, TokenResponse, TokenUrl,
 };
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
@@ -18,6 +20,7 @@ use writ_domain::redact::{Redactor, redact};
 use writ_domain::request::WRIT;
 
 use super::store::{Grant, reconnect};
+use super::token_reply::TokenReply;
 use crate::config::revision::Revision;
 use crate::ports::{Outgoing, Sent};
 use crate::{Engine, Result};
@@ -26,9 +29,22 @@ use crate::{Engine, Result};
 const DEAD_GRANT: [&str; 4] =
     ["invalid_grant", "bad_refresh_token", "invalid_refresh_token", "token_revoked"];
 
+type TokenClient<HasTokenUrl> = oauth2::Client<
+    BasicErrorResponse,
+    TokenReply,
+    BasicTokenIntrospectionResponse,
+    StandardRevocableToken,
+    BasicRevocationErrorResponse,
+    EndpointNotSet,
+    EndpointNotSet,
+    EndpointNotSet,
+    EndpointNotSet,
+    HasTokenUrl,
+>;
+
 /// An integration's client, aimed at one connection's token URL.
 pub(super) struct Client {
-    oauth: BasicClient<EndpointNotSet, EndpointNotSet, EndpointNotSet, EndpointNotSet, EndpointSet>,
+    oauth: TokenClient<EndpointSet>,
     redactor: Option<Arc<Redactor>>,
 }
 
@@ -76,7 +92,7 @@ impl Engine {
             ClientAuth::Body => AuthType::RequestBody,
             ClientAuth::Basic => AuthType::BasicAuth,
         };
-        let oauth = BasicClient::new(ClientId::new(settings.client_id.clone()))
+        let oauth = TokenClient::<EndpointNotSet>::new(ClientId::new(settings.client_id.clone()))
             .set_token_uri(TokenUrl::from_url(token_url))
             .set_auth_type(auth);
         let Some(handle) = &stored.client_secret else {
@@ -156,18 +172,14 @@ impl Engine {
         &self,
         client: &Client,
         sent: &SecretString,
-        answer: Result<BasicTokenResponse, RequestTokenError<NoAnswer, BasicErrorResponse>>,
+        answer: Result<TokenReply, RequestTokenError<NoAnswer, BasicErrorResponse>>,
     ) -> Result<Grant, NoGrant> {
         let code = match answer {
             Ok(granted) => {
-                let lifetime = granted.expires_in().filter(|lifetime| !lifetime.is_zero());
+                let lifetime = granted.expires_in();
                 return Ok(Grant {
                     access: granted.access_token().secret().as_str().into(),
-                    refresh: granted
-                        .refresh_token()
-                        .map(RefreshToken::secret)
-                        .filter(|token| !token.is_empty())
-                        .map(|token| token.as_str().into()),
+                    refresh: granted.refresh_token().map(|token| token.secret().as_str().into()),
                     expires_at: lifetime.and_then(|lifetime| self.now().checked_add(lifetime).ok()),
                 });
             }

@@ -192,3 +192,24 @@ async fn neither_a_token_nor_the_client_secret_follows_a_changed_token_url() {
     lacks_credential(&send(&writ.agent).await, "token URL has changed");
     assert_eq!((server.count(), elsewhere.count(), writ.provider.count()), (0, 0, 0));
 }
+
+#[tokio::test]
+async fn a_grant_is_read_as_providers_really_write_it() {
+    let writ = Gateway::local().await;
+    let (server, _) = set_up(&writ).await;
+    for (fields, refreshes) in [
+        (json!({"scope": ["read", "write"]}), 1),
+        (json!({"expires_in": "3600"}), 2),
+        (json!({"expires_in": 0}), 1),
+        (json!({"expires_in": 0, "refresh_token": "refresh-1"}), 2),
+    ] {
+        connect_expired(&writ).await;
+        let before = server.count();
+        server.always(Answer::json(200, merged(json!({"access_token": "access-1"}), fields)));
+        for _ in 0..2 {
+            has(&send(&writ.agent).await, json!({"status": "succeeded"}));
+            writ.clock.advance(Duration::from_secs(3600));
+        }
+        assert_eq!(server.count() - before, refreshes);
+    }
+}
