@@ -128,6 +128,14 @@ impl Spec {
         Duration::from_secs(self.approval_ttl_seconds.into())
     }
 
+    /// What a caller is told that a call changes: the declaration, or the adapter's account of it.
+    pub fn outlined_impact(&self) -> Option<ImpactDeclaration> {
+        match &self.adapter {
+            Some(adapter) => Some(adapter.configured().ok()?.1.outline()),
+            None => self.impact.clone(),
+        }
+    }
+
     pub(super) fn has_declaration(&self) -> bool {
         self.adapter.is_some()
             || self.impact.is_some()

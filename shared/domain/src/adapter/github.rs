@@ -7,13 +7,14 @@ use serde_json::{Value, json};
 
 use super::answers::encoded;
 use super::{
-    Adapter, Answers, Effect, Fact, Inspection, Kind, Stop, Write, configure, exactly, typed,
+    Adapter, Answers, Effect, Fact, Inspection, Kind, Stop, Write, configure, exactly, outlined,
+    typed,
 };
 use crate::action::{Finding, Method};
 use crate::fault::Faults;
 use crate::fields::{Fields, Read};
 use crate::id::InvocationId;
-use crate::impact::{Impact, RESOURCE_MUTATIONS};
+use crate::impact::{Impact, ImpactDeclaration, RESOURCE_MUTATIONS};
 use crate::json;
 use crate::rule::{self, refuse};
 
@@ -100,6 +101,10 @@ impl Adapter for Config {
             "required": ["path", "content", "message"],
             "additionalProperties": false,
         })
+    }
+
+    fn outline(&self) -> ImpactDeclaration {
+        outlined("1", RESOURCE_MUTATIONS, RESOURCE_MUTATIONS)
     }
 
     fn impact(&self, _: &Value) -> Vec<Impact> {

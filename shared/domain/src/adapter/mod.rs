@@ -25,7 +25,7 @@ use crate::action::{Finding, Method};
 use crate::fault::Faults;
 use crate::fields::{Fields, Read};
 use crate::id::InvocationId;
-use crate::impact::{Bound, Impact};
+use crate::impact::{Bound, Impact, ImpactDeclaration};
 use crate::rule::{self, refuse};
 use crate::secret;
 
@@ -60,6 +60,9 @@ impl Kind {
 /// An adapter with its settings.
 pub(crate) trait Adapter: Send + Sync {
     fn input_schema(&self) -> Value;
+
+    /// Its chief impact, for callers to read. It is never evaluated.
+    fn outline(&self) -> ImpactDeclaration;
 
     /// `input` may be only a sketch, when a policy is tried out.
     fn impact(&self, input: &Value) -> Vec<Impact>;
@@ -144,4 +147,9 @@ fn typed<T: DeserializeOwned>(input: &Value) -> Result<T, Faults> {
 fn exactly(amount: Option<u64>, dimension: &str, unit: &str) -> Impact {
     let (dimension, unit) = (dimension.to_owned(), unit.to_owned());
     Impact { dimension, unit, amount, bound: Bound::Exact }
+}
+
+fn outlined(amount: &str, dimension: &str, unit: &str) -> ImpactDeclaration {
+    let Impact { dimension, unit, bound, .. } = exactly(None, dimension, unit);
+    ImpactDeclaration { dimension, unit, amount: amount.to_owned(), bound }
 }

@@ -6,13 +6,14 @@ use serde_json::{Value, json};
 
 use super::answers::encoded;
 use super::{
-    Adapter, Answers, Effect, Fact, Inspection, Kind, Stop, Write, configure, exactly, typed,
+    Adapter, Answers, Effect, Fact, Inspection, Kind, Stop, Write, configure, exactly, outlined,
+    typed,
 };
 use crate::action::{Finding, Method};
 use crate::fault::Faults;
 use crate::fields::{Fields, Read};
 use crate::id::InvocationId;
-use crate::impact::Impact;
+use crate::impact::{Impact, ImpactDeclaration};
 use crate::json;
 use crate::rule::{self, refuse};
 
@@ -111,6 +112,10 @@ impl Adapter for Config {
             "required": ["from", "to", "subject"],
             "additionalProperties": false,
         })
+    }
+
+    fn outline(&self) -> ImpactDeclaration {
+        outlined("count(input.to) + count(input.cc) + count(input.bcc)", EMAILS, EMAILS)
     }
 
     fn impact(&self, input: &Value) -> Vec<Impact> {

@@ -7,13 +7,14 @@ use serde_json::{Value, json};
 
 use super::answers::encoded;
 use super::{
-    Adapter, Answers, Effect, Fact, Inspection, Kind, Stop, Write, configure, exactly, typed,
+    Adapter, Answers, Effect, Fact, Inspection, Kind, Stop, Write, configure, exactly, outlined,
+    typed,
 };
 use crate::action::{Finding, Method};
 use crate::fault::Faults;
 use crate::fields::{Fields, Read};
 use crate::id::InvocationId;
-use crate::impact::{Impact, MONEY, RESOURCE_MUTATIONS};
+use crate::impact::{Impact, ImpactDeclaration, MONEY, RESOURCE_MUTATIONS};
 use crate::rule::{self, refuse};
 
 pub(super) const KIND: Kind = Kind {
@@ -94,6 +95,10 @@ impl Adapter for Config {
             "required": ["paymentIntent", "amount", "currency"],
             "additionalProperties": false,
         })
+    }
+
+    fn outline(&self) -> ImpactDeclaration {
+        outlined("input.amount", MONEY, &self.currency)
     }
 
     fn impact(&self, input: &Value) -> Vec<Impact> {

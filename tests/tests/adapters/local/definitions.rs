@@ -8,7 +8,7 @@ fn refund(config: Value) -> Value {
 }
 
 #[tokio::test]
-async fn an_adapter_supplies_the_schema_and_pins_its_secret() {
+async fn an_adapter_supplies_the_schema_and_impact_and_pins_its_secret() {
     let writ = gateway().await;
     let action = writ.action(refund(json!({}))).await;
     let schema =
@@ -20,6 +20,8 @@ async fn an_adapter_supplies_the_schema_and_pins_its_secret() {
     let pins = json!({"allowedHosts": ["127.0.0.1"], "allowedPlacements": ["header"]});
     has(&writ.operator.get("/secrets/KEY").await.ok(), pins);
     has(&writ.agent.get("/manifest").await.ok(), json!({"actions": [{"inputSchema": schema}]}));
+    let impact = json!({"dimension": "money", "unit": "usd", "amount": "input.amount"});
+    has(&writ.agent.get("/actions/send").await.ok(), json!({"impact": impact}));
 }
 
 #[tokio::test]
