@@ -64,6 +64,10 @@ async fn a_name_that_models_reject_is_listed_and_called_in_its_short_form() {
         assert!(tool.len() <= 64 && tool.starts_with(char::is_alphabetic));
         let id = &mcp.call(tool, json!({})).await["invocationId"];
         has(&writ.current(&json!({"id": id})).await, json!({"actionName": name}));
+        for either in [tool.as_str(), name] {
+            let described = mcp.call("writ_describe", json!({"name": either})).await;
+            has(&described["output"], json!({"name": tool}));
+        }
     }
 }
 

@@ -9,6 +9,7 @@ use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 use writ_domain::access::Scope;
+use writ_domain::action::tool_name;
 use writ_domain::fields::Fields;
 use writ_domain::limit::{LimitScope, Period};
 use writ_domain::rule;
@@ -178,7 +179,7 @@ async fn search(caller: &Caller, arguments: Value) -> Result<ToolResult> {
 async fn describe(caller: &Caller, arguments: Value) -> Result<ToolResult> {
     let name = Fields::read(arguments, |fields| fields.required("name", rule::string))?;
     let all = tools::listed(&caller.revision).await?;
-    let found = tools::find(&all, &name).filter(|its| its.is_open_to(caller.key()));
+    let found = tools::find(&all, &tool_name(&name)).filter(|its| its.is_open_to(caller.key()));
     let next = "Call writ_call with this name, and arguments that fit inputSchema.";
     Ok(ToolResult::answer(&found.ok_or_else(|| no_action(&name))?.tool, next))
 }
