@@ -199,6 +199,14 @@ impl FileUpdate {
         if answer.reply.truncated || answer.body["encoding"] == "none" {
             return Err(unfit("is a file too large to compare; the limit is 700 KiB"));
         }
+        // Only its message tells a branch that is missing from a file that is new.
+        let said = answer.body["message"].as_str().unwrap_or_default();
+        if at == self.config.branch && said.starts_with("No commit found for the ref") {
+            return Err(Stop::unfit(
+                "",
+                format!("this action writes to {at}, a branch that does not exist"),
+            ));
+        }
         // For a link GitHub answers with the file that it leads to.
         let is_elsewhere =
             answer.body["path"].as_str().is_some_and(|found| found != self.input.path);

@@ -181,3 +181,17 @@ async fn paths_outside_the_prefix_workflows_and_the_default_branch_are_refused()
     assert!(writ.provider.writes().is_empty());
     has(&writ.agent.invoke("any", update(FILE)).await.ok(), confirmed());
 }
+
+#[tokio::test]
+async fn a_missing_branch_is_not_shown_to_an_approver_as_a_new_file() {
+    let writ = start(json!({"requiresApproval": true})).await;
+    writ.provider.answer(|request| match request.target.as_str() {
+        "/repos/acme/site" => Answer::json(200, json!({"default_branch": "main"})),
+        _ => Answer::json(404, json!({"message": "No commit found for the ref bot"})),
+    });
+    writ.agent
+        .invoke("send", update(FILE))
+        .await
+        .fails(400, "VALIDATION_ERROR")
+        .naming("does not exist");
+}
