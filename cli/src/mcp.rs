@@ -69,7 +69,7 @@ pub async fn run(options: Options) -> Result<()> {
         }
         while tasks.try_join_next().is_some() {}
         open.retain(|_, task| !task.is_finished());
-        match serde_json::from_slice::<Value>(&line) {
+        match serde_json::from_slice::<Value>(json::without_bom(&line)) {
             Err(fault) => bridge.refuse(&Value::Null, PARSE_ERROR, fault.to_string())?,
             // Over HTTP, hanging up is how a request is cancelled.
             Ok(message) if message["method"] == "notifications/cancelled" => {

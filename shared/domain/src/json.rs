@@ -15,7 +15,7 @@ const EXACT_IN_A_FLOAT: f64 = 9_007_199_254_740_992.0;
 
 /// Parses a request body. An empty one reads as `{}`.
 pub fn parse(bytes: &[u8]) -> Result<Value, Faults> {
-    let bytes = bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes);
+    let bytes = without_bom(bytes);
     if bytes.trim_ascii().is_empty() {
         return Ok(Value::Object(Default::default()));
     }
@@ -149,6 +149,11 @@ pub fn to_text(value: &impl Serialize) -> String {
 #[expect(clippy::expect_used, reason = "Writ's own types have only strings as keys")]
 fn infallible<T>(result: Result<T, impl std::fmt::Debug>) -> T {
     result.expect("Writ's own types serialise")
+}
+
+/// Programs on Windows put a byte order mark before UTF-8 text, and JSON parsers refuse it.
+pub fn without_bom(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes)
 }
 
 #[cfg(test)]

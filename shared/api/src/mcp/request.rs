@@ -8,6 +8,7 @@ use rmcp::model::{ErrorData, JsonObject, ProgressToken, ProtocolVersion, Request
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
+use writ_domain::json;
 
 use super::PROTOCOL_VERSIONS;
 use crate::http::extract::single;
@@ -91,7 +92,7 @@ pub fn required<T>(param: Option<T>, name: &str) -> Result<T, ErrorData> {
 
 impl<'a> Message<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self, ErrorData> {
-        let bytes = bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes).trim_ascii_start();
+        let bytes = json::without_bom(bytes).trim_ascii_start();
         let invalid = |why: &dyn std::fmt::Display| {
             let message =
                 format!("The body must be one JSON-RPC 2.0 request: {:.200}.", why.to_string());

@@ -2,12 +2,13 @@
 
 use super::*;
 
-/// Sends each message as a line, and gives the answers in the order of their ids.
+/// Sends each message as a line, as Windows would, and gives the answers in the order of their ids.
 async fn bridged(key: &Client, messages: &[Value]) -> Vec<Value> {
     let shell = Shell::new();
     let line =
         |message: &Value| format!("{}\r\n", merged(json!({"jsonrpc": "2.0"}), message.clone()));
-    shell.write("in", messages.iter().map(line).collect::<String>() + "\nnot JSON\n");
+    let lines: String = messages.iter().map(line).collect();
+    shell.write("in", format!("\u{feff}{lines}\nnot JSON\n"));
     let ran = shell.run(key, "mcp < in").await;
     let mut answers: Vec<Value> = ran.ok().lines().map(|line| line.parse().unwrap()).collect();
     answers.sort_by_key(|answer| answer["id"].as_u64());
