@@ -8,8 +8,14 @@ from pathlib import Path
 
 import peer
 import scale
+import wide
 
-PARTS = {"peer": peer.measure, "stored": scale.stored, "in-flight": scale.in_flight}
+PARTS = {
+    "peer": peer.measure,
+    "stored": scale.stored,
+    "in-flight": scale.in_flight,
+    "wide": wide.measure,
+}
 
 
 def main() -> None:

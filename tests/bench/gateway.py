@@ -3,10 +3,12 @@
 import http.client
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
 from processes import Server, free_port, serving
 
@@ -20,6 +22,10 @@ ORDER = {
     "additionalProperties": False,
 }
 CREDENTIAL = "a-credential-of-an-ordinary-length"
+
+
+def cookie(reply: http.client.HTTPResponse) -> str:
+    return reply.getheader("Set-Cookie", "").partition(";")[0]
 
 
 class Client:
@@ -37,6 +43,18 @@ class Client:
         if reply.status >= 300:
             raise SystemExit(f"{method} {path} answered {reply.status}: {content[:500]!r}")
         return content
+
+    def sign_in(self) -> None:
+        """Open a console session with the same key."""
+        self.connection.request("GET", "/console/sign-in")
+        form = self.connection.getresponse()
+        token = re.findall(r'name="csrf" value="([^"]+)', form.read().decode())[0]
+        headers = {"Cookie": cookie(form), "Content-Type": "application/x-www-form-urlencoded"}
+        fields = urlencode({"key": self.key, "csrf": token, "next": "/console"})
+        self.connection.request("POST", "/console/sign-in", fields, headers)
+        reply = self.connection.getresponse()
+        reply.read()
+        self.headers["Cookie"] = cookie(reply)
 
     def data(self, method: str, path: str, body: object = None) -> dict[str, Any]:
         encoded = None if body is None else json.dumps(body).encode()
@@ -80,5 +98,6 @@ def writ(data: Path) -> Iterator[Gateway]:
     port = free_port()
     command = [os.environ["WRIT_BINARY"], "serve", "--data", str(data)]
     network = ["--listen", f"127.0.0.1:{port}", "--allow-egress", "127.0.0.0/8"]
+    command += ["--log", "warn"]
     with serving(command + network, port, "/healthz") as server:
         yield Gateway(server, data)

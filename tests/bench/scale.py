@@ -27,6 +27,12 @@ LISTS = [
 ]
 
 
+CONSOLE = [
+    f"/console{page}"
+    for page in ("", "/approvals", "/calls", "/calls?grade=confirmed", "/actions", "/audit")
+]
+
+
 def stored(folder: Path, seconds: int, rounds: int) -> None:
     with processes.provider(folder) as provider:
         with writ(folder / "full") as full, writ(folder / "empty") as empty:
@@ -70,7 +76,8 @@ def page_times(gateway: Gateway) -> dict[str, float]:
     reader.headers |= MCP_HEADERS
     listing = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/list"}).encode()
     times["tools/list"] = median_ms(partial(reader.send, "POST", "/mcp", listing))
-    return times
+    reader.sign_in()
+    return times | {path: median_ms(partial(reader.send, "GET", path)) for path in CONSOLE}
 
 
 def in_flight(folder: Path, seconds: int, _rounds: int) -> None:
@@ -79,4 +86,7 @@ def in_flight(folder: Path, seconds: int, _rounds: int) -> None:
         target = Target.mcp(gateway.server, "refund", gateway.client("agent").key)
         found = run(target, 2000, 2 * seconds, None)
         row = [f"{found.calls:,}", 0, found.p99_ms, gateway.server.peak_mib()]
-    table(["Calls, 2,000 at a time, to a provider that takes 1 s", "Failed", "p99, ms", "Peak MiB"], [row])
+    table(
+        ["Calls, 2,000 at a time, to a provider that takes 1 s", "Failed", "p99, ms", "Peak MiB"],
+        [row],
+    )

@@ -93,6 +93,31 @@ mod local {
     use super::*;
 
     #[tokio::test]
+    #[ignore = "needs the Python libraries: infra/tools/install lint"]
+    async fn independent_libraries_verify_a_receipt_and_a_webhook() {
+        let (writ, receiver) = (Gateway::local().await, Provider::start().await);
+        writ.action(json!({"impact": cents()})).await;
+        let hook = writ.operator.post("/webhooks", json!({"url": receiver.origin})).await.created();
+        writ.provider.always(Answer::hang_up());
+        let call = writ.agent.invoke("send", json!({"note": "Zoë", "amount": 5})).await.ok();
+        receiver.wait_for(1).await;
+
+        let event = receiver.only();
+        let headers: Value = event.headers.keys().map(|name| (name.as_str(), event.header(name.as_str()))).collect();
+        let given = json!({
+            "call": call, "keys": keys(&writ).await, "signingKey": hook["signingKey"],
+            "headers": headers, "body": String::from_utf8_lossy(&event.body),
+        });
+        let file = writ.folder().join("given.json");
+        std::fs::write(&file, given.to_string()).unwrap();
+        let tests = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
+        let mut python = std::process::Command::new(tests.join("../.tools/lint/bin/python"));
+        python.arg(tests.join("clients/check_evidence.py")).stdin(std::fs::File::open(file).unwrap());
+        let ran = python.output().unwrap();
+        assert!(ran.status.success(), "{}", String::from_utf8_lossy(&ran.stderr));
+    }
+
+    #[tokio::test]
     async fn old_receipts_verify_after_the_signing_key_is_replaced() {
         let writ = Gateway::local().await;
         writ.action(json!({"governed": true})).await;

@@ -1,0 +1,197 @@
+"""Count what one warm, governed call asks of AWS, and price a million of them.
+
+    infra/emulate --release run python infra/call_cost.py target/lambda/writ-invoke/bootstrap
+
+The real function runs against the emulated stack. One loopback server stands in for Lambda's
+runtime, for a provider that takes 200 ms, and for a proxy that notes each request to AWS.
+"""
+
+import base64
+import json
+import math
+import os
+import queue
+import re
+import subprocess
+import sys
+import threading
+import time
+import urllib.request
+import uuid
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import Any
+
+import boto3
+
+Item = dict[str, dict[str, str]]
+
+# Dollars a million in us-east-1, and for Lambda's time a million gigabyte-seconds on arm64.
+WRITE_UNIT, READ_UNIT, GATEWAY, LAMBDA, GIGABYTE_SECOND = 0.625, 0.125, 1.00, 0.20, 13.3
+# The emulator's own time says nothing of DynamoDB's, so a round trip is taken to last 10 ms.
+PROVIDER_SECONDS, ROUND_TRIP_SECONDS, GIGABYTES = 0.2, 0.01, 0.25
+INDEXES = "dsapu"
+
+events: queue.Queue[bytes] = queue.Queue()
+answers: queue.Queue[bytes] = queue.Queue()
+asked: list[tuple[str, dict[str, Any]]] = []
+
+
+def post(url: str, body: bytes, headers: dict[str, str], method: str = "POST") -> bytes:
+    request = urllib.request.Request(url, body, headers, method=method)
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
+        return bytes(reply.read())
+
+
+class StandIn(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def do_GET(self) -> None:
+        if not self.path.endswith("/invocation/next"):
+            return self.answer(b"{}")
+        event = events.get()
+        deadline = str(int(time.time() + 30) * 1000)
+        self.answer(event, {"Aws-Request-Id": "1", "Deadline-Ms": deadline})
+
+    def do_POST(self) -> None:
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        if target := self.headers["X-Amz-Target"]:
+            asked.append((target, json.loads(body)))
+            return self.answer(post(os.environ["AWS_ENDPOINT_URL"], body, dict(self.headers)))
+        if "/runtime/" in self.path:
+            answers.put(body)
+        else:
+            time.sleep(PROVIDER_SECONDS)
+        self.answer(b'{"id":"re_1","status":"succeeded"}')
+
+    def answer(self, body: bytes, runtime: dict[str, str] | None = None) -> None:
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(body)))
+        for name, value in (runtime or {}).items():
+            self.send_header(f"Lambda-Runtime-{name}", value)
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, format: str, *args: object) -> None:
+        """Stay quiet."""
+
+
+def declare(origin: str) -> str:
+    """Make two governed actions under a limit, and give an agent's key."""
+
+    def api(key: str, method: str, path: str, body: object) -> str:
+        url, headers = f"{os.environ['WRIT_TEST_URL']}/api/v1{path}", bearer(key)
+        made = json.loads(post(url, json.dumps(body).encode(), headers, method))["data"]
+        return str(made.get("key"))
+
+    root = os.environ["WRIT_TEST_ROOT_KEY"]
+    operator = api(root, "POST", "/keys", {"name": "operator", "role": "operator"})
+    api(operator, "PUT", "/secrets/SHOP", {"value": "a-credential"})
+    action = {
+        "urlTemplate": f"{origin}/refunds",
+        "headers": {"Authorization": "Bearer {{secret:SHOP}}"},
+        "impact": {"dimension": "money", "unit": "usd", "amount": "input.amount", "bound": "exact"},
+    }
+    verify = {"url": f"{origin}/refunds/1", "status": 200}
+    api(operator, "POST", "/actions", action | {"name": "refund"})
+    api(operator, "POST", "/actions", action | {"name": "checked", "verify": verify})
+    limit = {"dimension": "money", "currency": "usd", "period": "day", "amount": 10**9}
+    api(operator, "POST", "/impact-limits", limit | {"name": "daily"})
+    return api(root, "POST", "/keys", {"name": "support-agent", "role": "agent"})
+
+
+def bearer(key: str) -> dict[str, str]:
+    return {"authorization": f"Bearer {key}", "content-type": "application/json"}
+
+
+def call(action: str, key: str) -> None:
+    path = f"/api/v1/actions/{action}/invoke"
+    event = {
+        "version": "2.0",
+        "rawPath": path,
+        "headers": bearer(key) | {"host": "writ.test", "idempotency-key": str(uuid.uuid4())},
+        "requestContext": {"http": {"method": "POST", "path": path}, "timeEpoch": 0},
+        "body": json.dumps({"input": {"order": "ord_20270101_1042", "amount": 1250}}),
+    }
+    asked.clear()
+    events.put(json.dumps(event).encode())
+    reply = json.loads(answers.get(timeout=60))
+    if json.loads(reply["body"]).get("data", {}).get("status") != "succeeded":
+        sys.exit(f"the call did not succeed: {reply}")
+
+
+def size(item: Item) -> int:
+    def length(value: dict[str, str]) -> int:
+        [(kind, text)] = value.items()
+        return len(base64.b64decode(text) if kind == "B" else text.encode())
+
+    return sum(len(name) + length(value) for name, value in item.items())
+
+
+def write_units() -> int:
+    """A put costs its started kibibytes, twice in a transaction, and one for each index entry
+    that it adds or removes."""
+    units, stored = 0, dict[str, Item]()
+
+    def entries(item: Item) -> set[str]:
+        return {
+            f"{name}{item[name + 'p']}{item[name + 's']}" for name in INDEXES if name + "p" in item
+        }
+
+    for target, request in asked:
+        lone = [{"Put": request}] if target.endswith(".PutItem") else []
+        for part in request.get("TransactItems", lone):
+            item = part["Put"]["Item"] if "Put" in part else part["Update"]["Key"]
+            before = stored.get(key := f"{item['p']}{item['s']}", {})
+            units += math.ceil(max(size(item), size(before)) / 1024) * (1 if lone else 2)
+            units += len(entries(item) ^ entries(before))
+            stored[key] = item
+    return units
+
+
+def report(name: str) -> None:
+    trips = sum(target.startswith("DynamoDB") for target, _ in asked)
+    reads, writes = sum(target.endswith(".GetItem") for target, _ in asked), write_units()
+    seconds = PROVIDER_SECONDS + trips * ROUND_TRIP_SECONDS
+    dollars = writes * WRITE_UNIT + reads * READ_UNIT + GATEWAY + LAMBDA
+    dollars += seconds * GIGABYTES * GIGABYTE_SECOND
+    print(
+        f"{name}: {trips} DynamoDB round trips, {len(asked) - trips} to other services, "
+        f"{writes} write units, {reads} read units, ${dollars:.2f} a million"
+    )
+
+
+def main() -> None:
+    server = ThreadingHTTPServer(("127.0.0.1", 0), StandIn)
+    server.daemon_threads = True
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    address = f"127.0.0.1:{server.server_port}"
+    key = declare(f"http://{address}")
+    functions = boto3.client("lambda").list_functions()["Functions"]
+    invoke = next(each for each in functions if "InvokeFunction" in each["FunctionName"])
+    variables = {name: value for name, value in os.environ.items() if name.startswith("AWS_")}
+    variables |= invoke["Environment"]["Variables"] | {
+        "AWS_ENDPOINT_URL": f"http://{address}",
+        "AWS_LAMBDA_RUNTIME_API": address,
+        "AWS_LAMBDA_FUNCTION_NAME": "writ",
+        "AWS_LAMBDA_FUNCTION_MEMORY_SIZE": "256",
+        "AWS_LAMBDA_FUNCTION_VERSION": "1",
+    }
+    with subprocess.Popen([sys.argv[1]], env=variables, stdout=subprocess.DEVNULL) as function:
+        try:
+            for name, action in {
+                "A governed call": "refund",
+                "With a read-back": "checked",
+            }.items():
+                for _ in range(10):
+                    call(action, key)
+                report(name)
+            status = Path(f"/proc/{function.pid}/status").read_text()
+            peak = int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
+            print(f"Peak memory: {peak:.0f} MiB")
+        finally:
+            function.kill()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,127 @@
+"""The other features, one request at a time, small and large, through each local interface."""
+
+import itertools
+import json
+import os
+import subprocess
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import processes
+from gateway import CREDENTIAL, Client, refund, writ
+from load import MCP_HEADERS
+from report import median_ms, table
+
+NUMBERS = itertools.count()
+
+
+def measure(folder: Path, _seconds: int, _rounds: int) -> None:
+    with processes.provider(folder) as provider, writ(folder / "wide") as gateway:
+        gateway.declare_shop(provider.url)
+        operator = gateway.client("operator", "approvals:decide")
+        agent = gateway.client("agent")
+        agent.headers |= MCP_HEADERS
+        declare(operator, provider.url, folder)
+        calls(agent, folder)
+        others(operator, agent, provider.url, folder)
+
+
+def declare(operator: Client, origin: str, folder: Path) -> None:
+    items = [{"id": n, "name": f'Item "{n}"\n', "link": f"/i?n={n}&a=%20"} for n in range(15_000)]
+    (folder / "files").mkdir()
+    (folder / "files/large").write_text(json.dumps({"items": items, "key": CREDENTIAL}))
+    read: dict[str, object] = {"method": "GET", "impact": None, "inputSchema": None}
+    actions: dict[str, dict[str, object]] = {
+        "open": {"inputSchema": None},
+        "checked": {"verify": {"url": origin + "/v1/refunds/{{response.id}}", "status": 200}},
+        "gated": {"requiresApproval": True},
+        "large": read | {"urlTemplate": f"{origin}/files/large"},
+    }
+    for number in range(20):
+        placed = {"snapshotInclude": True, "snapshotKey": f"part{number}"}
+        actions[f"part{number}"] = read | {"metadata": placed}
+    for name, fields in actions.items():
+        operator.data("POST", "/actions", refund(name, origin) | fields)
+
+
+def order(**more: object) -> dict[str, object]:
+    return {"order": str(next(NUMBERS)), "amount": 1250} | more
+
+
+def command(client: Client, folder: Path, *arguments: str, given: object = None) -> None:
+    variables = {"WRIT_URL": client.server.url, "WRIT_KEY": client.key}
+    line = [os.environ["WRIT_BINARY"], "--json", *arguments]
+    text = json.dumps(given).encode()
+    subprocess.run(line, input=text, env=variables, cwd=folder, check=True, capture_output=True)
+
+
+def calls(agent: Client, folder: Path) -> None:
+    def rest(action: str, given: object) -> None:
+        body = json.dumps({"input": given}).encode()
+        check(agent.send("POST", f"/api/v1/actions/{action}/invoke", body))
+
+    def mcp(action: str, given: object) -> None:
+        parameters = {"name": action, "arguments": given}
+        body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": parameters}
+        check(agent.send("POST", "/mcp", json.dumps(body).encode()))
+
+    def cli(action: str, given: object) -> None:
+        command(agent, folder, "invoke", action, "-", given=given)
+
+    def time(way: Callable[[str, object], None], action: str, more: dict[str, object]) -> float:
+        return median_ms(lambda: way(action, order(**more)))
+
+    lines = [{"sku": f"sku-{number}", "note": "Zoë's"} for number in range(6_500)]
+    kinds: dict[str, tuple[str, dict[str, object]]] = {
+        "A governed write": ("refund", {}),
+        "With a read-back": ("checked", {}),
+        "With 240 KiB of input": ("open", {"lines": lines}),
+        "A read of 1 MB with a secret to redact": ("large", {}),
+    }
+    rows = [[name, *(time(way, *kind) for way in (rest, mcp, cli))] for name, kind in kinds.items()]
+    table(["One call, ms", "REST", "MCP", "`writ invoke`"], rows)
+
+
+def check(reply: bytes) -> None:
+    if b'"status":"succeeded"' not in reply or CREDENTIAL.encode() in reply:
+        raise SystemExit(f"a wrong reply: {reply[:500]!r}")
+
+
+def document(operations: int, origin: str) -> dict[str, object]:
+    """An OpenAPI document whose operations share a schema of thirty fields."""
+    fields = {f"field{n}": {"type": "string", "description": "A field."} for n in range(30)}
+    schema = {"$ref": "#/components/schemas/Thing"}
+    body = {"content": {"application/json": {"schema": schema}}}
+    paths = {
+        f"/things{n}": {"post": {"operationId": f"make{n}", "requestBody": body, "responses": {}}}
+        for n in range(operations)
+    }
+    components = {"schemas": {"Thing": {"type": "object", "properties": fields}}}
+    head = {"openapi": "3.1.0", "info": {"title": "Things", "version": "1"}}
+    return head | {"servers": [{"url": origin}], "paths": paths, "components": components}
+
+
+def others(operator: Client, agent: Client, origin: str, folder: Path) -> None:
+    def park_approve_and_wait() -> None:
+        call = agent.data("POST", "/actions/gated/invoke", {"input": order()})
+        operator.data("POST", f"/approvals/{call['approvalId']}/approve")
+        check(agent.send("GET", f"/api/v1/actions/invocations/{call['id']}?waitSeconds=5"))
+
+    def imported(operations: int) -> Callable[[], object]:
+        body = {"spec": document(operations, origin), "dryRun": True}
+        return partial(operator.data, "POST", "/actions/import", body)
+
+    many = [refund(f"planned{number}", origin) for number in range(1000)]
+    (folder / "many.json").write_text(json.dumps({"actions": many}))
+    command(operator, folder, "apply", "many.json")
+    work: dict[str, Callable[[], object]] = {
+        "Park, approve, send and read the result": park_approve_and_wait,
+        "A snapshot of 20 reads": partial(agent.data, "GET", "/snapshot"),
+        "Import 300 operations, as a dry run": imported(300),
+        "Import 3,000": imported(3000),
+        "`writ plan` on 1,000 unchanged actions": partial(
+            command, operator, folder, "plan", "many.json"
+        ),
+    }
+    table(["Other work", "ms"], ([name, median_ms(each, 5)] for name, each in work.items()))
