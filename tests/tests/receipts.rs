@@ -103,7 +103,8 @@ mod local {
         receiver.wait_for(1).await;
 
         let event = receiver.only();
-        let headers: Value = event.headers.keys().map(|name| (name.as_str(), event.header(name.as_str()))).collect();
+        let headers: Value =
+            event.headers.keys().map(|name| (name.as_str(), event.header(name.as_str()))).collect();
         let given = json!({
             "call": call, "keys": keys(&writ).await, "signingKey": hook["signingKey"],
             "headers": headers, "body": String::from_utf8_lossy(&event.body),
@@ -112,7 +113,9 @@ mod local {
         std::fs::write(&file, given.to_string()).unwrap();
         let tests = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
         let mut python = std::process::Command::new(tests.join("../.tools/lint/bin/python"));
-        python.arg(tests.join("clients/check_evidence.py")).stdin(std::fs::File::open(file).unwrap());
+        python
+            .arg(tests.join("clients/check_evidence.py"))
+            .stdin(std::fs::File::open(file).unwrap());
         let ran = python.output().unwrap();
         assert!(ran.status.success(), "{}", String::from_utf8_lossy(&ran.stderr));
     }

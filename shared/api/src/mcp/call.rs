@@ -74,7 +74,7 @@ pub async fn exposed(caller: &Caller, name: &str) -> Result<Option<Arc<Action>>>
         revision.action(name).await?.filter(|its| its.definition.name == name && !its.archived);
     // Only a shortened name takes reading every action.
     if action.is_none()
-        && let Some(listed) = tools::find(&tools::listed(revision).await?, name)
+        && let Some(listed) = tools::find(&Box::pin(tools::listed(revision)).await?, name)
     {
         action = revision.action(&listed.entry.name).await?;
     }

@@ -68,7 +68,7 @@ impl Engine {
                 _ => return Err(refusal),
             },
         };
-        self.replay(caller, original).await
+        Box::pin(self.replay(caller, original)).await
     }
 
     async fn make(

@@ -142,7 +142,12 @@ impl Revision {
         let cell = self
             .cached::<OnceCell<Arc<T>>>(name)
             .unwrap_or_else(|| self.remember(name, OnceCell::new()));
-        cell.get_or_try_init(|| async { Box::pin(work_out).await.map(Arc::new) }).await.cloned()
+        if let Some(known) = cell.get() {
+            return Ok(known.clone());
+        }
+        // Boxed, since every call would otherwise carry room for work that is seldom done.
+        let work_out = Box::pin(work_out);
+        cell.get_or_try_init(|| async { work_out.await.map(Arc::new) }).await.cloned()
     }
 
     pub(crate) fn key_of<T: Setting>(&self, name: &str) -> Key {
