@@ -7,6 +7,7 @@ runtime, for a provider that takes 200 ms, and for a proxy that notes each reque
 """
 
 import base64
+import contextlib
 import json
 import math
 import os
@@ -71,6 +72,11 @@ class StandIn(BaseHTTPRequestHandler):
             self.send_header(f"Lambda-Runtime-{name}", value)
         self.end_headers()
         self.wfile.write(body)
+
+    def handle(self) -> None:
+        # The function is killed while it waits for an event.
+        with contextlib.suppress(ConnectionError):
+            super().handle()
 
     def log_message(self, format: str, *args: object) -> None:
         """Stay quiet."""

@@ -79,7 +79,7 @@ async fn record() -> (Value, Value) {
         column(&secrets("ListSecrets", json!({"Filters": filter})).await["SecretList"], "Name")
     {
         let found = secrets("GetSecretValue", json!({"SecretId": name})).await;
-        kept.push(json!({"Name": name, "ClientRequestToken": found["VersionId"], "SecretString": found["SecretString"]}));
+        kept.push(json!({"SecretId": name, "ClientRequestToken": found["VersionId"], "SecretString": found["SecretString"]}));
         secrets("DeleteSecret", json!({"SecretId": name, "ForceDeleteWithoutRecovery": true}))
             .await;
     }
@@ -98,7 +98,9 @@ async fn every_released_table_opens_and_goes_on() {
     for format in formats() {
         let (stored, table) = (read(format.join("dynamodb/stored.json")), new_table().await);
         for secret in stored["secrets"].as_array().unwrap() {
-            secrets("CreateSecret", secret.clone()).await;
+            // The emulator takes a version's id from a put, but not from a creation.
+            secrets("CreateSecret", json!({"Name": secret["SecretId"], "SecretString": "-"})).await;
+            secrets("PutSecretValue", secret.clone()).await;
         }
         for item in stored["items"].as_array().unwrap() {
             dynamo("PutItem", json!({"TableName": table, "Item": item})).await;
