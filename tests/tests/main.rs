@@ -49,3 +49,4 @@ mod wire;
 mod process {
     mod local;
 }
+mod overload;
