@@ -4,6 +4,7 @@
 
 mod definitions;
 mod import;
+mod import_properties;
 mod metadata;
 mod outcomes;
 mod properties;
