@@ -1,6 +1,6 @@
 """Count what one warm, governed call asks of AWS, and price a million of them.
 
-    infra/emulate --release run python infra/call_cost.py target/lambda/writ-invoke/bootstrap
+    infra/emulate run python infra/call_cost.py target/debug/writ-invoke
 
 The real function runs against the emulated stack. One loopback server stands in for Lambda's
 runtime, for a provider that takes 200 ms, and for a proxy that notes each request to AWS.
