@@ -28,6 +28,7 @@ pub fn openapi() -> utoipa::openapi::OpenApi {
     let site = routes.site.into_openapi();
     let mut document =
         Base::openapi().merge_from(site).nest(VERSIONS[0], routes.api.into_openapi());
+    document.info.license = None;
     let key = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("key", key);
     let mut uses = HashMap::<String, usize>::new();
