@@ -127,14 +127,14 @@ impl Engine {
         F: Future<Output = Result<T>>,
     {
         let author = author.into();
-        let recall = || self.recall(author.environment, author.key.map(|key| key.0), author.once);
         let _turn = self.configuring.lock().await;
         loop {
             let revision = self.revision(author.environment).await?;
             if let Some((_, key)) = author.key {
                 self.require_live_key(&revision, key).await?;
             }
-            let memo = match recall().await? {
+            let principal = author.key.map(|key| key.0);
+            let memo = match self.recall(author.environment, principal, author.once).await? {
                 Recalled::Answer(answer) => return Ok(answer),
                 Recalled::Nothing(memo) => memo,
             };
@@ -145,13 +145,15 @@ impl Engine {
             };
             let answer = match draft(change.clone()).await {
                 Ok(answer) => answer,
-                // What stands in its way may be its own first try, which has landed meanwhile.
-                Err(refusal) => {
-                    return match recall().await? {
-                        Recalled::Answer(answer) => Ok(answer),
-                        Recalled::Nothing(_) => Err(refusal),
-                    };
+                // What stood in its way may have landed while it was drafting: its own first try, or
+                // another change, of which it then saw only a part.
+                Err(_)
+                    if self.revision(author.environment).await?.stamp != change.revision.stamp =>
+                {
+                    self.back_off(author.deadline).await?;
+                    continue;
                 }
+                Err(refusal) => return Err(refusal),
             };
             let event = Event::of_change(author.principal(), &change.draft.lock().events);
             let mut writes = self.seal(&author, &change);
