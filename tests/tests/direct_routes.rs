@@ -33,6 +33,9 @@ async fn input_is_the_path_with_the_query_or_the_body_and_text_takes_the_schemas
     let writ = Gateway::start().await;
     publish(&writ, "show", "GET", "/items/{id}").await;
     publish(&writ, "edit", "PATCH", "/items/{id}").await;
+    publish(&writ, "drop", "DELETE", "/items/{id}").await;
+    let dropped = json!({"actionName": "drop", "input": {"id": 7}});
+    has(&writ.agent.delete("/x/app/items/7").await.ok(), dropped);
     let shown = writ.agent.get("/x/app/items/7?full=true&tags=a+b&tags=007").await.ok();
     assert_eq!(shown["input"], json!({"id": 7, "full": true, "tags": ["a b", "007"]}));
     writ.agent.patch("/x/app/items/7", json!({"full": false, "id": 7})).await.ok();
@@ -44,7 +47,7 @@ async fn input_is_the_path_with_the_query_or_the_body_and_text_takes_the_schemas
     writ.agent.patch("/x/app/items/7?full=true", json!({})).await.invalid("input.full");
     writ.agent.patch("/x/app/items/7", json!({"full": "true"})).await.invalid("input.full");
     writ.agent.patch("/x/app/items/7", json!([])).await.invalid("");
-    assert_eq!(writ.provider.count(), 2);
+    assert_eq!(writ.provider.count(), 3);
 }
 
 #[tokio::test]
@@ -88,6 +91,25 @@ async fn a_public_action_of_the_default_environment_takes_no_key_and_leaves_no_r
 
 mod local {
     use super::*;
+
+    #[tokio::test]
+    async fn a_key_that_may_not_invoke_reaches_the_public_actions_of_its_environment_and_no_others()
+    {
+        let default = Gateway::local().await;
+        for writ in [&default, &default.neighbour().await] {
+            writ.action(json!({"method": "GET", "metadata": {"requiredScope": null}})).await;
+            writ.action(json!({"name": "private", "method": "GET"})).await;
+            let call = writ.approver.get("/x/app/send").await.ok();
+            has(&call, json!({"status": "succeeded", "principal": "(public)"}));
+            assert_eq!(writ.operator.get("/actions/invocations").await.ok(), json!([]));
+            writ.policy(json!({})).await;
+            for name in ["private", "absent", "send"] {
+                writ.approver.get(&format!("/x/app/{name}")).await.lacks("actions:invoke");
+            }
+            writ.agent.get("/x/app/send").await.parked();
+            writ.provider.only();
+        }
+    }
 
     #[tokio::test]
     async fn without_a_key_nothing_else_is_reached_and_policies_and_halts_still_hold() {

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use axum::body::Body;
 use axum::http::request::Parts;
 use serde_json::Value;
@@ -8,6 +10,7 @@ use writ_domain::{json, rule};
 use writ_engine::Error;
 use writ_engine::calls::Invoke;
 use writ_engine::config::catalog::Action;
+use writ_engine::config::revision::Revision;
 
 use super::invocations::InvocationView;
 use super::invoke::accepted;
@@ -41,13 +44,14 @@ async fn call_route(State(engine): State<Engine>, request: Parts, body: Body) ->
     let Some(identity) = identify(&engine, &request.headers).await? else {
         let revision = engine.revision(DEFAULT_ENVIRONMENT).await?;
         let found = revision.action_at(method, &path).await?;
-        let (action, params) = found.filter(|(action, _)| action.is_public()).ok_or(NO_KEY)?;
-        let input = input(&action, params, &request, body).await?;
-        return Ok(accepted(&Box::pin(engine.invoke_public(&revision, &action, input)).await?));
+        return call_public(&engine, &revision, found, NO_KEY, &request, body).await;
     };
     let caller = identity.caller()?;
-    caller.require(Scope::ACTIONS_INVOKE)?;
-    let (action, params) = caller.revision.action_at(method, &path).await?.ok_or_else(no_route)?;
+    let found = caller.revision.action_at(method, &path).await?;
+    if let Err(lack) = caller.require(Scope::ACTIONS_INVOKE) {
+        return call_public(&engine, &caller.revision, found, lack, &request, body).await;
+    }
+    let (action, params) = found.ok_or_else(no_route)?;
     let invoke = Invoke {
         idempotency_key: idempotency_key(&request.headers)?,
         ..Invoke::plain(
@@ -56,6 +60,25 @@ async fn call_route(State(engine): State<Engine>, request: Parts, body: Body) ->
         )
     };
     Ok(accepted(&engine.invoke(caller, invoke).await?))
+}
+
+/// Whoever may not invoke reaches only what is public, and gets `refusal` for anything else.
+async fn call_public(
+    engine: &Engine,
+    revision: &Revision,
+    found: Option<(Arc<Action>, Vec<(String, String)>)>,
+    refusal: Error,
+    request: &Parts,
+    body: Body,
+) -> Result<Response> {
+    let Some((action, params)) = found.filter(|(action, _)| action.is_public()) else {
+        return Err(refusal.into());
+    };
+    let input = input(&action, params, request, body).await?;
+    match Box::pin(engine.invoke_public(revision, &action, input)).await {
+        Err(Error::Unauthenticated(_)) => Err(refusal.into()),
+        call => Ok(accepted(&call?)),
+    }
 }
 
 async fn input(

@@ -24,10 +24,12 @@ async fn invoke(
     State(engine): State<Engine>,
     Auth(caller): Auth,
     Segment(action): Segment,
+    query: Query,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response> {
     caller.require(Scope::ACTIONS_INVOKE)?;
+    query.read(|_| ())?;
     let request = InvokeRequest::from_value(body::json(body).await?)?;
     let invoke = Invoke {
         action,
