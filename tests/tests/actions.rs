@@ -43,9 +43,15 @@ async fn a_bad_definition_names_every_fault_and_stores_nothing() {
 async fn what_cannot_work_is_refused_on_save() {
     let writ = Gateway::start().await;
     let closed = json!({"type": "object", "additionalProperties": false});
+    let impact = |changes| json!({"impact": merged(cents(), changes)});
     let property = |schema| json!({"inputSchema": {"type": "object", "properties": {"a": schema}}});
     for (fields, named) in [
+        (json!({"name": "import"}), "name"),
         (json!({"name": "invocations"}), "name"),
+        (json!({"name": "effects"}), "name"),
+        (json!({"name": "previews"}), "name"),
+        (json!({"name": "a".repeat(101)}), "name"),
+        (json!({"timeoutSeconds": 0}), "timeoutSeconds"),
         (json!({"name": "writ_status"}), "name"),
         (json!({"name": "act_1"}), "name"),
         (json!({"method": "GET", "bodyTemplate": {}}), "bodyTemplate"),
@@ -53,6 +59,12 @@ async fn what_cannot_work_is_refused_on_save() {
         (json!({"urlTemplate": "ftp://other.test/x"}), "urlTemplate"),
         (json!({"urlTemplate": format!("https://other.test/{}", "x".repeat(2048))}), "urlTemplate"),
         (json!({"headers": {"content-length": "1"}}), "content-length"),
+        (json!({"headers": {"Transfer-Encoding": "chunked"}}), "Transfer-Encoding"),
+        (json!({"headers": {"Connection": "close"}}), "Connection"),
+        (json!({"headers": {"X-A": 1}}), "X-A"),
+        (json!({"urlTemplate": "https://{{input.host}}/x", "governed": true}), "literal host"),
+        (impact(json!({"dimension": "emails", "unit": "sms"})), "impact.unit"),
+        (impact(json!({"dimension": "a".repeat(33), "unit": null})), "impact.dimension"),
         (json!({"bodyTemplate": {"a": "{{input.a"}}), "bodyTemplate.a"),
         (json!({"inputSchema": closed, "impact": cents()}), "impact.amount"),
         (json!({"readOnly": true, "impact": cents()}), "readOnly"),
@@ -159,7 +171,7 @@ async fn an_archived_action_keeps_its_name_and_calls_until_it_is_restored() {
     let call = writ.agent.invoke("send", json!({})).await.ok();
     has(&writ.operator.delete("/actions/send").await.ok(), json!({"deleted": true}));
     assert_eq!(writ.operator.get("/actions").await.ok(), json!([]));
-    assert!(matches!(writ.agent.invoke("send", json!({})).await.status, 404 | 409));
+    writ.agent.invoke("send", json!({})).await.fails(404, "NOT_FOUND").naming("restore");
     writ.operator.post("/actions", definition(json!({}))).await.fails(409, "CONFLICT");
     has(&writ.current(&call).await, json!({"actionName": "send"}));
 
@@ -187,7 +199,7 @@ async fn an_agent_sees_only_the_outside_of_what_it_may_invoke() {
             "{shown}"
         );
     }
-    assert!(matches!(writ.agent.get("/actions/scoped").await.status, 403 | 404));
+    writ.agent.get("/actions/scoped").await.fails(404, "NOT_FOUND");
 }
 
 #[tokio::test]
@@ -219,6 +231,7 @@ async fn loosening_an_action_takes_the_scope_to_govern() {
         (declared.clone(), json!({"governed": false})),
         (declared, json!({"failWhen": check})),
         (json!({"successWhen": check}), json!({"successWhen": null})),
+        (json!({"failWhen": check}), json!({"failWhen": null})),
         (scoped, json!({"metadata": {"requiredScope": "actions:invoke"}})),
     ];
     for (number, (before, change)) in changes.into_iter().enumerate() {
@@ -246,4 +259,53 @@ async fn adding_a_declaration_or_repeating_a_value_does_not() {
         &bare,
         json!({"governed": false, "impact": null, "verify": null, "requiresApproval": true}),
     );
+}
+
+#[tokio::test]
+async fn any_one_declaration_makes_an_action_governed() {
+    let writ = Gateway::start().await;
+    let check = json!([{"path": "id", "equals": "r1"}]);
+    for (name, declaration, grade) in [
+        (
+            "impact",
+            json!({"dimension": "sms", "unit": "sms", "amount": "1", "bound": "exact"}),
+            "acknowledged",
+        ),
+        ("verify", read_back(), "confirmed"),
+        ("failWhen", check.clone(), "failed"),
+        ("successWhen", check, "acknowledged"),
+    ] {
+        has(
+            &writ.action(json!({"name": name, name: declaration})).await,
+            json!({"governed": true}),
+        );
+        has(&writ.agent.invoke(name, json!({})).await.ok(), json!({"grade": grade}));
+    }
+}
+
+mod local {
+    use super::*;
+
+    #[tokio::test]
+    async fn an_environment_holds_5000_live_actions_and_an_archived_one_is_not_counted() {
+        let writ = Gateway::wired(|_| ()).await;
+        let import = async |numbers: std::ops::Range<u32>| {
+            let paths: Value = numbers.map(|n| (format!("/r{n}"), json!({"get": {}}))).collect();
+            let body = json!({"spec": {"openapi": "3.1.0", "paths": paths}, "baseUrl": PROVIDER});
+            writ.operator.post("/actions/import", body).await
+        };
+        writ.action(json!({})).await;
+        writ.operator.delete("/actions/send").await.ok();
+        // In parts, so that each ends in time on a busy machine.
+        for part in 0..5 {
+            import(part * 1_000..(part + 1) * 1_000).await.ok();
+        }
+        for reply in [
+            writ.operator.post("/actions", definition(json!({"name": "more"}))).await,
+            writ.operator.post("/actions/send/restore", json!({})).await,
+            import(5_000..5_001).await,
+        ] {
+            reply.fails(400, "VALIDATION_ERROR").naming("5,000");
+        }
+    }
 }

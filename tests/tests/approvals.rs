@@ -60,6 +60,25 @@ async fn a_parked_call_holds_nothing_and_is_sent_as_it_was_shown() {
 }
 
 #[tokio::test]
+async fn an_approval_shows_the_version_input_end_user_impact_and_request() {
+    let writ = Gateway::start().await;
+    writ.secret("K", "the vaulted value").await;
+    let headers = json!({"X-Key": "{{secret:K}}"});
+    writ.action(json!({"requiresApproval": true, "impact": cents(), "headers": headers})).await;
+    let app = writ.key(json!({"name": "app", "role": "agent", "endUser": "u1"})).await;
+    let call = app.invoke("send", json!({"amount": 5})).await.parked();
+    let request = json!({
+        "method": "POST", "url": format!("{}/things", writ.provider.origin),
+        "headers": {"x-key": "{{secret:K}}"}, "body": {"amount": 5},
+    });
+    let payload = json!({
+        "actionVersionId": call["actionVersionId"], "input": {"amount": 5}, "endUserId": "u1",
+        "impact": [{"unit": "usd", "amount": 5}], "request": request,
+    });
+    has(&writ.approver.get(&approval(&call)).await.ok(), json!({"payload": payload, "votes": []}));
+}
+
+#[tokio::test]
 async fn ten_racing_approvals_send_once() {
     let (writ, call) = parked(json!({})).await;
     let mut approvers = Vec::new();
@@ -93,8 +112,8 @@ async fn a_quorum_counts_principals_and_never_the_caller() {
     let key = async |principal| {
         writ.key(json!({"name": "b", "role": "approver", "principal": principal})).await
     };
-    assert_eq!(writ.approver.approve(&call).await.status, 409);
-    assert_eq!(key("approver").await.approve(&call).await.status, 409);
+    writ.approver.approve(&call).await.fails(409, "CONFLICT");
+    key("approver").await.approve(&call).await.fails(409, "CONFLICT");
     let caller = key("agent").await;
     caller.approve(&call).await.fails(403, "AUTHORIZATION_ERROR");
     caller.deny(&call).await.fails(403, "AUTHORIZATION_ERROR");

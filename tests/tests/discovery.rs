@@ -18,6 +18,10 @@ async fn no_discovery_document_names_a_provider_a_header_or_a_secret() {
     let manifest = writ.approver.get("/manifest").await.ok();
     assert_eq!(column(&manifest["actions"], "name"), ["ask", "send"]);
     let mcp = writ.agent.mcp();
+    assert_eq!(
+        column(&mcp.result("resources/list", json!({})).await["resources"], "uri"),
+        ["writ://manifest", "writ://snapshot", "writ://compatibility"]
+    );
     assert_eq!(mcp.read("writ://manifest").await, manifest);
     let compatibility = writ.agent.get("/compatibility").await.ok();
     assert_eq!(mcp.read("writ://compatibility").await, compatibility);

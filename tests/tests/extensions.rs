@@ -83,6 +83,7 @@ async fn an_action_outside_its_namespace_or_with_an_empty_schema_does_not_regist
         ("vendor", json!("My-Vendor")),
         ("uri", json!("/api/v1/x/other/status")),
         ("uri", json!("/api/v1/x/my_vendor/../other")),
+        ("uri", json!("/api/v1/x/my_vendor/./status")),
         ("domain", json!("x.other.status")),
         ("outputSchema", json!({})),
         ("outputSchema", json!([])),
@@ -93,6 +94,20 @@ async fn an_action_outside_its_namespace_or_with_an_empty_schema_does_not_regist
     let empty = merged(status_action(json!({})), json!({"inputSchema": {}}));
     writ.operator.post("/actions", empty).await.invalid("inputSchema");
     assert_eq!(writ.operator.get("/actions").await.ok(), json!([]));
+}
+
+#[tokio::test]
+async fn an_extension_must_give_each_required_field() {
+    let writ = Gateway::start().await;
+    for field in
+        ["uri", "method", "domain", "resource", "verb", "outputSchema", "requiredScope", "summary"]
+    {
+        let mut action = status_action(json!({}));
+        action["metadata"].as_object_mut().unwrap().remove(field);
+        writ.governor.post("/actions", action).await.invalid(&format!("metadata.{field}"));
+    }
+    let bare = merged(status_action(json!({})), json!({"inputSchema": null}));
+    writ.governor.post("/actions", bare).await.invalid("inputSchema");
 }
 
 #[tokio::test]

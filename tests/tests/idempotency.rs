@@ -154,6 +154,40 @@ async fn a_repeated_configuration_write_is_applied_once() {
     has(&writ.agent.get("/environment").await.ok(), json!({"halted": false}));
 }
 
+#[tokio::test]
+async fn each_kind_of_configuration_write_repeats_its_first_answer_and_changes_nothing() {
+    let writ = Gateway::start().await;
+    let revision = async || writ.operator.get("/manifest").await.ok()["revision"].as_u64().unwrap();
+    let twice = async |method: &str, path: &str, body: Value| {
+        println!("{method} {path}");
+        let before = revision().await;
+        let keyed = writ.governor.once(&before.to_string());
+        let send = || keyed.send(method.parse().unwrap(), path, body.to_string());
+        let (first, second) = (send().await, send().await);
+        assert_eq!(second.data(first.status), first.body["data"]);
+        assert_eq!(revision().await, before + 1);
+        first.body["data"].clone()
+    };
+    for (collection, body) in [
+        ("/actions", definition(json!({}))),
+        ("/impact-limits", json!({"name": "a", "dimension": "sms", "period": "day", "amount": 1})),
+        ("/approval-policies", json!({"name": "a", "matchKind": "any"})),
+    ] {
+        let path = at(collection, &twice("POST", collection, body).await);
+        twice("PATCH", &path, json!({"name": "b"})).await;
+        twice("DELETE", &path, json!({})).await;
+    }
+    twice("POST", "/actions/b/restore", json!({})).await;
+    twice("PUT", "/extensions/acme", json!({"enabled": true})).await;
+    twice("PUT", "/secrets/K", json!({"value": "the vaulted value"})).await;
+    twice("PUT", "/integrations/crm", json!({"hosts": ["127.0.0.1"]})).await;
+    let account =
+        twice("POST", "/connections", json!({"integration": "crm", "token": "a-token"})).await;
+    for path in [&at("/connections", &account), "/integrations/crm", "/secrets/K"] {
+        twice("DELETE", path, json!({})).await;
+    }
+}
+
 mod local {
     use super::*;
 

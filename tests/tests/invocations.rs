@@ -86,9 +86,13 @@ async fn an_agent_reads_its_own_calls_and_approvals_and_no_others() {
     let call = writ.agent.invoke("send", json!({})).await.parked();
     let stranger = writ.person("stranger", "agent").await;
     let approval = format!("/approvals/{}", text(&call["approvalId"]));
-    for path in [at("/actions/invocations", &call), at("/actions/effects", &call), approval] {
+    for (path, scope) in [
+        (at("/actions/invocations", &call), "actions:read"),
+        (at("/actions/effects", &call), "actions:read"),
+        (approval, "approvals:read"),
+    ] {
         writ.agent.get(&path).await.ok();
-        assert!(matches!(stranger.get(&path).await.status, 403 | 404), "{path}");
+        stranger.get(&path).await.lacks(scope);
     }
 }
 
@@ -98,8 +102,7 @@ async fn a_key_made_for_one_end_user_does_not_read_the_calls_of_another() {
     writ.action(json!({})).await;
     let key = async |user| writ.key(json!({"name": "app", "role": "agent", "endUser": user})).await;
     let call = key("u1").await.invoke("send", json!({})).await.ok();
-    let reply = key("u2").await.get(&at("/actions/invocations", &call)).await;
-    assert!(matches!(reply.status, 403 | 404), "{reply}");
+    key("u2").await.get(&at("/actions/invocations", &call)).await.lacks("actions:read");
 }
 
 #[tokio::test]
@@ -111,4 +114,9 @@ async fn tracing_ids_and_the_call_that_is_retried_are_kept() {
     let links = json!({"retryOf": first["id"], "runId": "run_1", "parentSpanId": "span_1"});
     let second = writ.agent.post("/actions/send/invoke", links.clone()).await.ok();
     has(&writ.current(&second).await, links);
+
+    writ.provider.always(Answer::hang_up());
+    let retry = json!({"retryOf": writ.agent.invoke("send", json!({})).await.ok()["id"]});
+    writ.agent.post("/actions/send/invoke", retry).await.fails(409, "CONFLICT").naming("unknown");
+    assert_eq!(writ.provider.count(), 3);
 }

@@ -55,8 +55,7 @@ async fn a_bad_key_request_names_every_fault() {
     let reply = writ.root.post("/keys", body).await;
     reply.invalid("name").invalid("role").invalid("scopes").invalid("endUser").invalid("expiresAt");
     let elsewhere = json!({"name": "a", "role": "agent", "environment": "nowhere"});
-    let reply = writ.root.post("/keys", elsewhere).await;
-    assert!(matches!(reply.naming("nowhere").status, 400 | 404), "{reply}");
+    writ.root.post("/keys", elsewhere).await.fails(404, "NOT_FOUND").naming("nowhere");
 }
 
 #[tokio::test]
@@ -104,6 +103,8 @@ async fn each_route_names_the_scope_that_a_key_lacks() {
     writ.action(json!({"requiresApproval": true, "governed": true})).await;
     let call = writ.agent.invoke("send", json!({})).await.parked();
     let (effect, approval) = (at("/actions/effects", &call), text(&call["approvalId"]));
+    let policy = at("/approval-policies", &writ.policy(json!({})).await);
+    let limit = at("/impact-limits", &writ.limit(json!({"amount": 1})).await);
     let key = writ.key(json!({"name": "nobody", "scopes": ["own.scope"]})).await;
     for (method, path, scope) in [
         ("POST", "/environment/halt", "environments:halt"),
@@ -138,6 +139,19 @@ async fn each_route_names_the_scope_that_a_key_lacks() {
         ("GET", "/impact-limits", "impact-limits:read"),
         ("POST", "/impact-limits", "impact-limits:write"),
         ("GET", "/audit", "audit:read"),
+        ("GET", "/secrets/K", "secrets:read"),
+        ("DELETE", "/integrations/github", "secrets:write"),
+        ("GET", "/actions/send", "actions:read"),
+        ("GET", "/actions/send/invocations", "actions:read"),
+        ("POST", &format!("{}/resolve", at("/actions/invocations", &call)), "actions:resolve"),
+        ("POST", "/approval-policies/evaluate", "policies:read"),
+        ("GET", &policy, "policies:read"),
+        ("GET", &format!("{policy}/versions"), "policies:read"),
+        ("PATCH", &policy, "policies:write"),
+        ("DELETE", &policy, "policies:write"),
+        ("GET", &limit, "impact-limits:read"),
+        ("PATCH", &limit, "impact-limits:write"),
+        ("DELETE", &limit, "impact-limits:write"),
     ] {
         println!("{method} {path}");
         key.send(method.parse().unwrap(), path, "").await.lacks(scope);

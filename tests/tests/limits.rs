@@ -77,9 +77,11 @@ async fn a_call_takes_from_every_limit_that_applies_or_from_none() {
 }
 
 #[tokio::test]
-async fn neither_a_rename_nor_the_case_of_a_currency_escapes_a_limit() {
+async fn neither_a_rename_nor_the_case_of_a_dimension_or_currency_escapes_a_limit() {
     let writ = paying().await;
-    let limit = writ.limit(json!({"currency": "USD", "amount": 0, "actionName": "send"})).await;
+    let limit = writ
+        .limit(json!({"dimension": "Money", "currency": "USD", "amount": 0, "actionName": "send"}))
+        .await;
     writ.operator.patch("/actions/send", json!({"name": "post"})).await.ok();
     assert!(!pays(&writ.agent, "post", 1).await);
     has(&standing(&writ, &limit).await, json!({"actionName": "post"}));
@@ -181,6 +183,8 @@ async fn a_bad_limit_is_refused_with_the_place_of_each_fault() {
     }
     save(good.clone()).await.created();
     save(good).await.fails(409, "CONFLICT");
+    let other = at("/impact-limits", &writ.limit(json!({"name": "other", "amount": 1})).await);
+    writ.operator.patch(&other, json!({"name": "cap"})).await.fails(409, "CONFLICT");
 }
 
 #[tokio::test]
@@ -191,8 +195,11 @@ async fn ten_limits_apply_to_one_call_and_an_eleventh_is_refused() {
     }
     assert!(pays(&writ.agent, "send", 1).await);
     let eleventh = json!({"name": "more", "dimension": "money", "currency": "usd", "period": "day", "amount": 0});
-    let reply = writ.operator.post("/impact-limits", eleventh).await;
-    assert!(matches!(reply.naming("10").status, 400 | 409), "{reply}");
+    writ.operator
+        .post("/impact-limits", eleventh)
+        .await
+        .fails(400, "VALIDATION_ERROR")
+        .naming("10");
 }
 
 mod local {
@@ -207,7 +214,8 @@ mod local {
         ] {
             let writ = paying().await;
             writ.clock.set(first);
-            writ.limit(json!({"period": period, "amount": 10})).await;
+            let limit = writ.limit(json!({"period": period, "amount": 10})).await;
+            has(&limit, json!({"currentPeriod": {"start": first, "end": next}}));
             assert!(pays(&writ.agent, "send", 10).await);
             writ.clock.set(last);
             let refused = writ.agent.invoke("send", json!({"amount": 1})).await.ok();

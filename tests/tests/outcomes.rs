@@ -17,6 +17,7 @@ async fn an_invocation_tells_all_that_happened() {
     let action = writ.action(json!({"impact": cents()})).await;
     let answer = Answer::json(201, json!({"id": "r1"})).header("Set-Cookie", "session=private");
     let answer = answer.header("Location", "/things/r1").header("X-Request-Id", "theirs");
+    let answer = answer.header("Link", "</things?page=2>").header("Retry-After", "3");
     let call = outcome(&writ, answer).await;
     let expected = json!({
         "actionName": "send", "actionVersionId": action["currentVersionId"], "principal": "agent",
@@ -27,9 +28,8 @@ async fn an_invocation_tells_all_that_happened() {
     });
     has(&call, expected.clone());
     has(&writ.current(&call).await, expected);
-    let headers = call["responseHeaders"].to_string();
-    assert!(headers.contains("/things/r1") && headers.contains("theirs"), "{headers}");
-    assert!(!headers.contains("private"), "{headers}");
+    let kept = json!({"link": "</things?page=2>", "location": "/things/r1", "retry-after": "3", "x-request-id": "theirs"});
+    assert_eq!(call["responseHeaders"], kept);
     assert!(call["durationMs"].is_u64() && call["completedAt"].is_string(), "{call}");
     assert_eq!(text(&call["receipt"]).split('.').count(), 3);
 }
@@ -105,7 +105,7 @@ async fn an_ungoverned_call_has_no_grade_and_a_read_is_never_unknown() {
     writ.limit(json!({"amount": 0})).await;
     let call = outcome(&writ, Answer::new(200, "")).await;
     has(&call, json!({"status": "succeeded", "grade": null, "effectId": null, "receipt": null}));
-    for answer in [Answer::new(500, ""), Answer::hang_up()] {
+    for answer in [Answer::new(302, ""), Answer::new(500, ""), Answer::hang_up()] {
         has(&outcome(&writ, answer).await, json!({"status": "unknown", "grade": null}));
         for read in ["get", "search"] {
             let call = writ.agent.invoke(read, json!({})).await.ok();

@@ -156,6 +156,8 @@ async fn a_bad_policy_is_refused_with_the_place_of_each_fault() {
     save(json!({"matchActionName": "missing"})).await.invalid("matchActionName");
     save(json!({})).await.created();
     save(json!({})).await.fails(409, "CONFLICT");
+    let other = at("/approval-policies", &writ.policy(json!({})).await);
+    writ.operator.patch(&other, json!({"name": "p"})).await.fails(409, "CONFLICT");
 }
 
 #[tokio::test]

@@ -31,7 +31,7 @@ async fn a_preview_shows_the_request_impact_room_and_decision() {
     assert!(preview["impact"].to_string().contains("10") && preview["expiresAt"].is_string());
     let path = at("/actions/previews", &preview);
     has(&writ.agent.get(&path).await.ok(), json!({"request": preview["request"]}));
-    assert!(matches!(writ.person("stranger", "agent").await.get(&path).await.status, 403 | 404));
+    writ.person("stranger", "agent").await.get(&path).await.lacks("actions:read");
 
     writ.operator.patch(&at("/impact-limits", &limit), json!({"amount": 50})).await.ok();
     let refreshed = writ.agent.post(&format!("{path}/refresh"), json!({})).await;
@@ -58,10 +58,10 @@ async fn a_call_bound_to_a_preview_sends_only_what_it_showed() {
     let preview = previewed(&writ, json!({})).await;
     let stale =
         writ.agent.post("/actions/send/previews", json!({"input": {"amount": 10}})).await.created();
-    assert!(matches!(invoke(&writ, &preview, 11).await.status, 400 | 409));
+    invoke(&writ, &preview, 11).await.fails(409, "CONFLICT").naming("input");
     has(&invoke(&writ, &preview, 10).await.ok(), json!({"status": "succeeded"}));
     writ.operator.patch("/actions/send", json!({"method": "PUT"})).await.ok();
-    invoke(&writ, &stale, 10).await;
+    invoke(&writ, &stale, 10).await.fails(409, "CONFLICT");
     assert_eq!(writ.provider.only().method, "POST");
 }
 
@@ -73,7 +73,7 @@ mod local {
         let writ = Gateway::local().await;
         let preview = previewed(&writ, json!({"ttlSeconds": 60})).await;
         writ.advance(60).await;
-        assert!(matches!(invoke(&writ, &preview, 10).await.status, 400 | 404 | 409));
+        invoke(&writ, &preview, 10).await.fails(409, "CONFLICT").naming("expired");
         assert_eq!(writ.provider.count(), 0);
     }
 }

@@ -34,6 +34,19 @@ async fn a_matching_read_back_confirms_the_call_before_the_reply() {
 }
 
 #[tokio::test]
+async fn a_deletion_is_read_back_by_its_status_at_a_url_made_of_input_and_a_secret() {
+    let writ = Gateway::start().await;
+    writ.secret("K", "the vaulted value").await;
+    let url = "https://provider.test/things/{{input.id}}?key={{secret:K}}";
+    writ.action(json!({"method": "DELETE", "verify": {"url": url, "status": 404}})).await;
+    for (status, grade) in [(404, "confirmed"), (200, "acknowledged")] {
+        showing(&writ, Answer::new(status, ""));
+        has(&writ.agent.invoke("send", json!({"id": "a/b"})).await.ok(), json!({"grade": grade}));
+        assert_eq!(writ.provider.last().target, "/things/a%2Fb?key=the%20vaulted%20value");
+    }
+}
+
+#[tokio::test]
 async fn checks_are_typed_and_hold_only_on_evidence() {
     let writ = Gateway::start().await;
     let n = |equals| json!([{"path": "n", "equals": equals}]);

@@ -54,12 +54,20 @@ async fn a_receipt_is_made_again_when_the_grade_changes() {
 }
 
 #[tokio::test]
-async fn a_denied_call_gets_its_receipt_too() {
+async fn a_call_that_was_never_sent_gets_its_receipt_too() {
     let writ = Gateway::start().await;
     writ.action(json!({"requiresApproval": true, "governed": true})).await;
     let call = writ.agent.invoke("send", json!({})).await.parked();
     writ.approver.deny(&call).await.ok();
     assert_eq!(claims(&writ, &call).await.grade, Grade::Denied);
+
+    writ.action(json!({"name": "pay", "impact": cents()})).await;
+    writ.limit(json!({"amount": 0})).await;
+    writ.policy(json!({"effect": "auto_deny", "minAmount": 2})).await;
+    for (amount, grade) in [(1, Grade::Refused), (2, Grade::Denied)] {
+        let call = writ.agent.invoke("pay", json!({"amount": amount})).await.ok();
+        assert_eq!(claims(&writ, &call).await.grade, grade);
+    }
 }
 
 #[tokio::test]

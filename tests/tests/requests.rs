@@ -131,6 +131,9 @@ async fn invalid_input_is_refused_with_every_fault_at_its_innermost_path() {
             "low": {"minimum": 1},
             "high": {"exclusiveMaximum": 9_007_199_254_740_993_u64},
             "few": {"minItems": 1},
+            "many": {"maxItems": 1},
+            "long": {"maxLength": 1},
+            "zero": {"title": "Above nothing", "exclusiveMinimum": 0},
             "lines": {"items": {"additionalProperties": {"type": "integer"}}},
         },
     });
@@ -138,9 +141,10 @@ async fn invalid_input_is_refused_with_every_fault_at_its_innermost_path() {
     let input = json!({
         "extra": 1, "kind": "huge", "code": "abc", "name": "a", "low": 0,
         "high": 9_007_199_254_740_993_u64, "few": [], "lines": [{"n": 1}, {"n": "2"}],
+        "many": [1, 2], "long": "ab", "zero": 0,
     });
     let reply = writ.agent.invoke("send", input).await;
-    for path in ["missing", "extra", "kind", "code", "name", "low", "high", "few", "lines.1.n"] {
+    for path in "missing extra kind code name low high few many long zero lines.1.n".split(' ') {
         reply.invalid(&format!("input.{path}"));
     }
     reply.naming("small");

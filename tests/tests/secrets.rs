@@ -72,6 +72,19 @@ async fn a_secret_is_pinned_to_the_host_and_placement_of_its_first_use() {
 }
 
 #[tokio::test]
+async fn lists_that_come_with_a_secret_hold_from_its_first_use() {
+    let writ = Gateway::start().await;
+    let described = json!({"description": "For the shop.", "allowedPlacements": ["body"]});
+    writ.operator.put("/secrets/K", merged(json!({"value": VALUE}), described.clone())).await.ok();
+    writ.operator.post("/actions", in_header("send", PROVIDER)).await.invalid("headers.X-Key");
+    writ.action(json!({"bodyTemplate": {"key": "{{secret:K}}"}})).await;
+    writ.agent.invoke("send", json!({})).await.ok();
+    assert_eq!(writ.provider.only().json(), json!({"key": VALUE}));
+    let pinned = merged(described, json!({"allowedHosts": ["127.0.0.1"]}));
+    has(&writ.operator.get("/secrets").await.ok(), json!([pinned]));
+}
+
+#[tokio::test]
 async fn only_a_put_with_the_value_moves_the_pins() {
     let writ = sending_a_secret().await;
     let put = async |body| writ.operator.put("/secrets/K", body).await;

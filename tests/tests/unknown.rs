@@ -70,13 +70,30 @@ async fn resolving_as_succeeded_acknowledges_the_call_and_keeps_the_evidence() {
 }
 
 #[tokio::test]
+async fn an_ungoverned_call_is_resolved_and_still_has_no_grade() {
+    let writ = Gateway::start().await;
+    writ.action(json!({})).await;
+    writ.provider.always(Answer::hang_up());
+    let call = writ.agent.invoke("send", json!({})).await.ok();
+    let body = json!({"outcome": "succeeded", "evidence": "It is there."});
+    writ.operator.post(&(at("/actions/invocations", &call) + "/resolve"), body).await.ok();
+    has(&writ.current(&call).await, json!({"status": "succeeded", "grade": null, "receipt": null}));
+}
+
+#[tokio::test]
 async fn resolving_takes_evidence_and_someone_other_than_the_caller() {
     let writ = Gateway::start().await;
     let call = lose(&writ, Value::Null).await;
     let path = at("/actions/effects", &call) + "/resolve";
     let good = json!({"outcome": "failed", "reason": "Not there."});
     let caller = writ.key(json!({"name": "b", "role": "operator", "principal": "agent"})).await;
-    caller.post(&path, good.clone()).await.fails(403, "AUTHORIZATION_ERROR");
+    for (deed, body) in
+        [("resolve", &good), ("notes", &json!({"note": "Mine."})), ("replay", &json!({}))]
+    {
+        let reply =
+            caller.post(&format!("{}/{deed}", at("/actions/effects", &call)), body.clone()).await;
+        reply.fails(403, "AUTHORIZATION_ERROR").naming("someone else");
+    }
     writ.operator.post(&path, json!({"outcome": "failed"})).await.fails(400, "VALIDATION_ERROR");
     let bad =
         merged(good, json!({"outcome": "maybe", "partialEffect": "none", "actualImpact": []}));

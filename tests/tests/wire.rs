@@ -63,11 +63,36 @@ async fn unknown_fields_and_features_not_offered_are_refused_by_name() {
     let body = json!({"inptu": {}, "dependsOn": [], "compensates": "x"});
     let reply = writ.agent.post("/actions/send/invoke", body).await;
     reply.invalid("inptu").invalid("dependsOn").invalid("compensates");
+    writ.agent.post("/actions/send/invoke?dryRun=true", json!({})).await.invalid("dryRun");
     let policy = json!({"name": "p", "matchKind": "any", "matchTags": ["a"]});
     writ.operator.post("/approval-policies", policy).await.invalid("matchTags");
     let limit = json!({"name": "l", "dimension": "sms", "period": "day", "amount": 1, "resourcePrefix": "a"});
     writ.operator.post("/impact-limits", limit).await.invalid("resourcePrefix");
     assert_eq!(writ.provider.count(), 0);
+}
+
+#[tokio::test]
+async fn approvals_and_audit_entries_are_newest_first_and_page_by_cursor_or_offset() {
+    let writ = Gateway::start().await;
+    for title in ["a", "b", "c"] {
+        writ.operator.post("/approvals", json!({"title": title})).await.created();
+    }
+    writ.operator
+        .until("/approvals", json!([{"title": "c"}, {"title": "b"}, {"title": "a"}]))
+        .await;
+    let revisions = column(&writ.operator.get("/audit").await.ok(), "revision");
+    assert!(revisions.is_sorted_by(|a, b| a.as_u64() > b.as_u64()), "{revisions:?}");
+    for list in ["/approvals", "/audit"] {
+        let page = async |query: &str| writ.operator.get(&format!("{list}?{query}")).await;
+        let (all, first) = (page("").await.ok(), page("limit=2").await);
+        assert_eq!(first.ok(), json!([all[0], all[1]]));
+        has(&first.body["pagination"], json!({"limit": 2, "hasMore": true}));
+        let cursor = format!("cursor={}", text(&first.body["pagination"]["nextCursor"]));
+        for from in [cursor.as_str(), "offset=2"] {
+            assert_eq!(page(&format!("limit=1&{from}")).await.ok(), json!([all[2]]));
+        }
+        page("limit=101&offset=1001").await.invalid("limit").invalid("offset");
+    }
 }
 
 #[tokio::test]
@@ -115,8 +140,7 @@ async fn a_request_past_one_mebibyte_is_refused() {
 
 #[track_caller]
 fn assert_too_large(reply: &Reply, limit: &str) {
-    assert!(matches!(reply.status, 400 | 413), "{reply}");
-    reply.naming(limit);
+    reply.fails(413, "PAYLOAD_TOO_LARGE").naming(limit);
 }
 
 #[tokio::test]
@@ -153,8 +177,9 @@ async fn json_deeper_than_64_is_refused() {
         let body = format!(r#"{{"input":{{"a":{}{}}}}}"#, "[".repeat(depth), "]".repeat(depth));
         writ.agent.send(Method::POST, "/actions/send/invoke", body).await
     };
-    assert_too_large(&invoke(65).await, "64");
-    assert_too_large(&invoke(100_000).await, "64");
+    for depth in [65, 100_000] {
+        invoke(depth).await.fails(400, "VALIDATION_ERROR").naming("64");
+    }
     writ.current(&invoke(60).await.ok()).await;
     writ.provider.only();
 }
@@ -166,8 +191,34 @@ mod local {
     async fn an_unknown_route_or_method_gets_the_failure_envelope() {
         let writ = Gateway::local().await;
         writ.operator.get("/nothing-here").await.fails(404, "NOT_FOUND");
-        let reply = writ.operator.delete("/environment").await;
-        has(&reply.body, json!({"success": false}));
-        assert!(matches!(reply.status, 404 | 405), "{reply}");
+        writ.operator.delete("/environment").await.fails(404, "NOT_FOUND").naming("DELETE");
+    }
+
+    #[tokio::test]
+    async fn a_list_past_4_mib_goes_on_by_cursor_and_a_resource_past_1_mib_by_uri() {
+        let writ = Gateway::local().await;
+        let names: Vec<_> = (10..46).map(|n| format!("a{n}")).collect();
+        let metadata = json!({"outputSchema": {"description": "x".repeat(120 << 10)}});
+        for name in &names {
+            writ.action(json!({"name": name, "metadata": metadata})).await;
+        }
+        for (list, items) in
+            [("/actions", ""), ("/manifest", "/actions"), ("/compatibility", "/actions")]
+        {
+            let first = writ.operator.get(list).await;
+            assert!((3 << 20..=4 << 20).contains(&first.text.len()), "{list}");
+            let cursor = text(&first.body["pagination"]["nextCursor"]);
+            let last = writ.operator.get(&format!("{list}?cursor={cursor}")).await;
+            has(&last.body["pagination"], json!({"hasMore": false, "nextCursor": null}));
+            let pages = [first, last].map(|page| column(page.ok().pointer(items).unwrap(), "name"));
+            assert_eq!(pages.concat(), names, "{list}");
+        }
+        let (mut parts, mut next) = (Vec::new(), json!("writ://manifest"));
+        while let Some(uri) = next.as_str() {
+            let mut part = writ.agent.mcp().read(uri).await;
+            parts.push(column(&part["actions"], "name"));
+            next = part["nextUri"].take();
+        }
+        assert_eq!((parts.len(), json!(parts.concat())), (5, json!(names)));
     }
 }

@@ -27,11 +27,13 @@ async fn each_call_carries_its_own_users_token_and_never_the_workspaces() {
             format!("Bearer token-of-{owner}")
         );
     }
+    app.for_user("ann").mcp().call("send", json!({"endUser": "bob", "Writ-End-User": "bob"})).await;
+    assert_eq!(writ.provider.last().header("authorization"), Some("Bearer token-of-ann"));
     writ.operator.delete(&at("/connections", &ann)).await.ok();
     for user in ["ann", "Bob", "cy"] {
         app.for_user(user).invoke("send", json!({})).await.fails(409, "END_USER_NOT_CONNECTED");
     }
-    assert_eq!(writ.provider.count(), 3);
+    assert_eq!(writ.provider.count(), 4);
 }
 
 #[tokio::test]

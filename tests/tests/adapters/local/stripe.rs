@@ -104,6 +104,18 @@ async fn a_refund_is_tagged_sent_once_and_confirmed() {
 }
 
 #[tokio::test]
+async fn of_a_refunds_two_impacts_a_policy_reads_the_money_and_limits_count_both() {
+    let writ = start(json!({})).await;
+    writ.policy(json!({"minAmount": 100})).await;
+    let changes = json!({"name": "changes", "dimension": "resource_mutations", "currency": null, "amount": 1});
+    writ.limit(changes).await;
+    writ.agent.invoke("send", refund(100)).await.parked();
+    has(&writ.agent.invoke("send", refund(99)).await.ok(), confirmed());
+    has(&writ.agent.invoke("send", refund(1)).await.ok(), refused("impact_limit_exceeded"));
+    assert_eq!(writ.provider.writes().len(), 1);
+}
+
+#[tokio::test]
 async fn a_lost_refund_is_found_on_a_later_page_and_not_sent_again() {
     let writ = start(json!({})).await;
     let call = writ.lose(Line::DropsReplies, refund(100)).await;

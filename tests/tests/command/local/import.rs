@@ -57,5 +57,10 @@ async fn a_fault_is_named_as_the_user_typed_it() {
     shell.offline("import shop.yaml").await.fails("--base-url: is required");
     shell.write("twice.yaml", format!("{SHOP}info: {{}}\n"));
     shell.offline("import twice.yaml").await.fails("twice.yaml: ").fails("line 24");
+    std::fs::File::create(shell.0.path().join("huge.yaml"))
+        .unwrap()
+        .set_len((64 << 20) + 1)
+        .unwrap();
+    shell.offline("import huge.yaml").await.fails("64 MiB");
     assert!(!shell.0.path().join("writ").exists());
 }
