@@ -18,6 +18,9 @@ use super::prelude::*;
 use crate::http::body;
 use crate::http::extract::{NO_KEY, idempotency_key, identify};
 
+/// The values of a route's `{param}` segments, by name.
+type Params = Vec<(String, String)>;
+
 pub fn api() -> Router {
     Router::new().routes(routes!(call_route))
 }
@@ -66,7 +69,7 @@ async fn call_route(State(engine): State<Engine>, request: Parts, body: Body) ->
 async fn call_public(
     engine: &Engine,
     revision: &Revision,
-    found: Option<(Arc<Action>, Vec<(String, String)>)>,
+    found: Option<(Arc<Action>, Params)>,
     refusal: Error,
     request: &Parts,
     body: Body,
@@ -81,12 +84,7 @@ async fn call_public(
     }
 }
 
-async fn input(
-    action: &Action,
-    params: Vec<(String, String)>,
-    request: &Parts,
-    body: Body,
-) -> Result<Value> {
+async fn input(action: &Action, params: Params, request: &Parts, body: Body) -> Result<Value> {
     let schema = action.definition.spec.input_schema.as_ref();
     let mut query = form_urlencoded::parse(request.uri.query().unwrap_or_default().as_bytes());
     let Value::Object(mut input) = body::json(body).await? else {
