@@ -45,7 +45,7 @@ const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; i
 pub fn router() -> Router<Engine> {
     let home = async || Redirect::to(HOME);
     Router::new()
-        .route(HOME, page_with_form(overview::show, overview::switch))
+        .route(HOME, page_with_form(overview::show, overview::halt_or_resume))
         .route("/console/", get(home))
         .route("/console/approvals", page(inbox::show))
         .route("/console/approvals/{id}", page_with_form(approval::show, approval::decide))

@@ -1,8 +1,7 @@
-use writ_engine::config::extensions::{Extension, ExtensionStanding, ExtensionWrite};
-use writ_engine::config::registry::Alias;
-
 use serde_json::value::RawValue;
 use writ_domain::sizes;
+use writ_engine::config::extensions::{Extension, ExtensionStanding, ExtensionWrite};
+use writ_engine::config::registry::Alias;
 
 use super::prelude::*;
 use crate::http::success::{fill, paginated};

@@ -7,7 +7,7 @@ use writ_domain::action::Spec;
 use writ_domain::json;
 use writ_engine::config::catalog::{Action, Version};
 
-use super::actions::traits;
+use super::actions::badges;
 use super::prelude::*;
 
 /// How many versions are listed on each side of the one that is shown.
@@ -30,7 +30,7 @@ pub async fn show(visit: Arc<Visit>) -> Result<Page> {
     let about = prose(definition.description.as_deref().unwrap_or("No description."));
     let body = html! {
         a.back href="/console/actions" { (Icon::Back) "Actions" }
-        (heading(&definition.name, about, traits(&action)))
+        (heading(&definition.name, about, badges(&action)))
         (content)
     };
     Ok(Page::new(&definition.name, body))

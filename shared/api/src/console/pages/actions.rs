@@ -51,14 +51,14 @@ fn row(action: &Action) -> Markup {
         li {
             a href={ "/console/actions/" (definition.name) } {
                 strong { (definition.name) }
-                (traits(action))
+                (badges(action))
                 span.quiet.whole { (brief(definition.description.as_deref().unwrap_or("No description."), 160)) }
             }
         }
     }
 }
 
-pub fn traits(action: &Action) -> Markup {
+pub fn badges(action: &Action) -> Markup {
     let spec = &action.definition.spec;
     html! {
         span.badges {

@@ -10,7 +10,7 @@ use writ_domain::invocation::Invocation;
 use writ_engine::approvals::ApprovalDetail;
 use writ_engine::calls::Call;
 
-use super::inbox::{plain, tally};
+use super::inbox::tally;
 use super::prelude::*;
 use super::review::{review, shows_the_change};
 use super::{call, limits};
@@ -106,7 +106,7 @@ fn summary(visit: &Visit, approval: &Approval, call: Option<&Call>) -> Markup {
 fn members(input: &Value) -> Markup {
     let Some(all) = input.as_object() else { return json_block(input) };
     let shown: Vec<_> =
-        all.iter().take(MEMBERS_SHOWN).map(|(name, value)| (name, plain(value))).collect();
+        all.iter().take(MEMBERS_SHOWN).map(|(name, value)| (name, unquoted(value))).collect();
     let is_long = |text: &str| text.chars().nth(CHARACTERS_SHOWN).is_some();
     let cut =
         shown.len() < all.len() || shown.iter().any(|(name, text)| is_long(name) || is_long(text));

@@ -60,7 +60,7 @@ pub fn row(ApprovalDetail { approval, call }: &ApprovalDetail, now: Timestamp) -
                 span.quiet.clipped {
                     (line(&approval.requested_by.principal))
                     @for (name, value) in input.and_then(Value::as_object).into_iter().flatten().take(3) {
-                        " · " (brief(name, 30)) " " (brief(&plain(value), 40))
+                        " · " (brief(name, 30)) " " (brief(&unquoted(value), 40))
                     }
                 }
                 span.quiet {
@@ -77,9 +77,4 @@ pub fn row(ApprovalDetail { approval, call }: &ApprovalDetail, now: Timestamp) -
 pub fn tally(approval: &Approval) -> String {
     let required = count(approval.decision.required_approvals.into(), "approval");
     format!("{} of {required}", approval.approvers().len())
-}
-
-/// A string without its quotes, and anything else as JSON.
-pub fn plain(value: &Value) -> String {
-    value.as_str().filter(|text| !text.is_empty()).map_or_else(|| value.to_string(), str::to_owned)
 }

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use writ_domain::impact::quantity;
+use writ_domain::limit::{LimitScope, Period};
 use writ_engine::calls::{Allowance, Usage};
 
 use super::prelude::*;
@@ -59,4 +60,19 @@ pub fn before_and_after(room: &Allowance, now: Timestamp) -> Markup {
 
 fn resets(at: Option<Timestamp>, now: Timestamp) -> Markup {
     html! { span.quiet { @if let Some(at) = at { "Resets in " (left(at, now)) } @else { "Never resets" } } }
+}
+
+fn period(period: Period, scope: LimitScope) -> String {
+    let period = match period {
+        Period::Hour => "an hour",
+        Period::Day => "a day",
+        Period::Month => "a month",
+        Period::Total => "in all",
+    };
+    let each = match scope {
+        LimitScope::Environment => "",
+        LimitScope::EndUser => " for each end user",
+        LimitScope::Agent => " for each agent",
+    };
+    format!("{period}{each}")
 }

@@ -22,7 +22,7 @@ pub async fn show(visit: Arc<Visit>) -> Result<Page> {
     )?;
     let all = |scope, href: &str| html! { @if visit.holds(scope) { a href=(href) { "See all" } } };
     let body = html! {
-        (heading("Overview", "What needs a person, and what agents have been doing.", switch_form(&visit)))
+        (heading("Overview", "What needs a person, and what agents have been doing.", halt_or_resume_form(&visit)))
         .pair {
             (card("Waiting for approval", all(Scope::APPROVALS_READ, "/console/approvals"), waiting))
             (card("Outcome unknown", all(Scope::ACTIONS_READ, "/console/calls?status=unknown"), unknown))
@@ -33,7 +33,7 @@ pub async fn show(visit: Arc<Visit>) -> Result<Page> {
     Ok(Page::new("Overview", body).refreshed(Refresh::Every(15)))
 }
 
-pub async fn switch(visit: Arc<Visit>) -> Result<()> {
+pub async fn halt_or_resume(visit: Arc<Visit>) -> Result<()> {
     let (engine, body) = (&visit.engine, visit.form.pick(&["reason"]));
     match visit.form.get("do") {
         Some("halt") => engine.halt(&visit.caller, body).await.map(drop),
@@ -101,7 +101,7 @@ async fn meters(visit: &Visit) -> Result<Markup> {
     })
 }
 
-fn switch_form(visit: &Visit) -> Markup {
+fn halt_or_resume_form(visit: &Visit) -> Markup {
     if !visit.holds(Scope::ENVIRONMENTS_HALT) {
         return html! {};
     }

@@ -1,7 +1,6 @@
 //! How full a limit is. Widths are SVG attributes, since the policy allows no inline style.
 
 use maud::{Markup, html};
-use writ_domain::limit::{LimitScope, Period};
 
 use super::Tone;
 
@@ -19,19 +18,4 @@ pub fn meter(whole: u64, parts: &[(Tone, u64)]) -> Markup {
             @for (tone, start, width) in bars { rect.(tone) x=(start) width=(width) height="100%" {} }
         }
     }
-}
-
-pub fn period(period: Period, scope: LimitScope) -> String {
-    let period = match period {
-        Period::Hour => "an hour",
-        Period::Day => "a day",
-        Period::Month => "a month",
-        Period::Total => "in all",
-    };
-    let each = match scope {
-        LimitScope::Environment => "",
-        LimitScope::EndUser => " for each end user",
-        LimitScope::Agent => " for each agent",
-    };
-    format!("{period}{each}")
 }

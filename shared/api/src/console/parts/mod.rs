@@ -12,6 +12,6 @@ pub use badge::{Standing, Tone, badge};
 pub use blocks::{card, empty, fact, heading, needs, notice, pager};
 pub use code::{code, diff, json_block, pretty, request};
 pub use icon::Icon;
-pub use meter::{meter, period};
-pub use text::{brief, count, impacts, line, prose};
+pub use meter::meter;
+pub use text::{brief, count, impacts, line, prose, unquoted};
 pub use time::{ago, date, left, moment};

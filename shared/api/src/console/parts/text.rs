@@ -2,6 +2,7 @@
 //! characters written out.
 
 use maud::{Markup, PreEscaped, Render, html};
+use serde_json::Value;
 use writ_domain::impact::Impact;
 use writ_domain::visible::replace_hidden;
 
@@ -36,4 +37,9 @@ pub fn count(number: usize, noun: &str) -> String {
 
 pub fn impacts(parts: &[Impact]) -> String {
     parts.iter().map(Impact::to_string).collect::<Vec<_>>().join(", ")
+}
+
+/// A string without its quotes, and anything else as JSON.
+pub fn unquoted(value: &Value) -> String {
+    value.as_str().filter(|text| !text.is_empty()).map_or_else(|| value.to_string(), str::to_owned)
 }
