@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 
-use miette::IntoDiagnostic;
+use miette::{IntoDiagnostic, Result};
+use serde::Serialize;
 
 use crate::serve::DEFAULT_DATA;
+use crate::terminal::{Terminal, Text};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -15,12 +17,18 @@ pub struct Options {
     destination: PathBuf,
 }
 
-pub fn run(Options { data, destination }: &Options) -> miette::Result<()> {
+#[derive(Serialize)]
+struct Copied {
+    data: String,
+    destination: String,
+}
+
+pub fn run(Options { data, destination }: &Options, terminal: &Terminal) -> Result<()> {
     writ_local::back_up(data, destination).into_diagnostic()?;
-    anstream::println!(
-        "Copied {} to {}. The copy includes the key files, so guard it as you do the original.",
-        data.display(),
-        destination.display()
+    let [data, destination] = [data, destination].map(|folder| folder.display().to_string());
+    let said = format!(
+        "Copied {data} to {destination}. The copy includes the key files, so guard it as you do \
+         the original."
     );
-    Ok(())
+    terminal.show(&Copied { data, destination }, || Text::lines(&said))
 }

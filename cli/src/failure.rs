@@ -3,11 +3,20 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use writ_domain::fault::Faults;
 
 use crate::terminal::{BAD, DIM, PLAIN, Text, count};
 
 const MOST_DETAILS_SHOWN: usize = 50;
+
+/// The codes that the command gives its own failures.
+pub mod code {
+    /// No connection was made, so nothing was sent.
+    pub const UNREACHABLE: &str = "UNREACHABLE";
+    pub const NO_ANSWER: &str = "NO_ANSWER";
+    /// Something else answered, such as a proxy in front of the gateway.
+    pub const NOT_WRIT: &str = "NOT_WRIT";
+    pub const COMMAND_FAILED: &str = "COMMAND_FAILED";
+}
 
 /// The API's own error, or one in the same shape.
 #[derive(Debug, Default, Serialize, Deserialize, thiserror::Error)]
@@ -48,29 +57,31 @@ impl fmt::Display for Detail {
     }
 }
 
-impl From<Faults> for Failure {
-    fn from(faults: Faults) -> Self {
-        let details = faults.iter().cloned().map(|fault| Detail {
-            path: fault.path,
-            message: fault.message,
-            ..Detail::default()
-        });
-        Self::invalid(details.collect())
-    }
-}
-
 impl From<miette::Report> for Failure {
     fn from(report: miette::Report) -> Self {
         let causes: Vec<_> = report.chain().map(ToString::to_string).collect();
-        let otherwise = || Self { code: "COMMAND_FAILED".into(), ..Self::default() };
+        let otherwise = || Self::new(code::COMMAND_FAILED, String::new());
         Self { message: causes.join(": "), ..report.downcast().unwrap_or_else(|_| otherwise()) }
     }
 }
 
 impl Failure {
+    pub fn new(code: &str, message: String) -> Self {
+        Self { code: code.into(), message, ..Self::default() }
+    }
+
     pub fn invalid(details: Vec<Detail>) -> Self {
         let message = format!("found {}", count(details.len(), "fault"));
-        Self { code: "VALIDATION_ERROR".into(), message, details, request_id: None }
+        Self { details, ..Self::new("VALIDATION_ERROR", message) }
+    }
+
+    /// Whether the request may have been carried out all the same.
+    pub fn leaves_doubt(&self) -> bool {
+        matches!(&*self.code, code::NO_ANSWER | code::NOT_WRIT | "SERVICE_UNAVAILABLE")
+    }
+
+    pub fn refuses_the_key(&self) -> bool {
+        matches!(&*self.code, "AUTHENTICATION_FAILED" | "AUTHORIZATION_ERROR")
     }
 
     pub fn text(&self) -> Text {

@@ -1,17 +1,12 @@
 //! `writ init`.
 
-use std::path::PathBuf;
-
-use miette::{IntoDiagnostic, Result};
-use reqwest::Method;
+use miette::Result;
 use serde::Serialize;
 use serde_json::{Map, Value};
 use writ_domain::access::{DEFAULT_ENVIRONMENT, Scope};
-use writ_domain::{document, json, sizes};
 
-use crate::client::{Client, Request, variable};
-use crate::input;
-use crate::serve::DEFAULT_DATA;
+use crate::client::{Client, Request};
+use crate::root_key::RootKey;
 use crate::terminal::{DIM, PLAIN, Terminal, Text, note};
 
 const ROLES: [(&str, &str); 3] = [
@@ -22,11 +17,10 @@ const ROLES: [(&str, &str); 3] = [
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-The root key is read from WRIT_KEY; else from DIR/root.key, for a gateway on this machine; else
-from a prompt or standard input.
+It makes only the keys that are missing, and prints only those. So add them to a file with >>.
 
 Examples:
-  writ init
+  writ init >> keys.env
   writ init --environment staging < root-key.txt")]
 pub struct Options {
     /// The environment to make keys for. It is made if it is not there
@@ -35,9 +29,8 @@ pub struct Options {
     /// Let the operator's key loosen safeguards too, with the scope actions:govern
     #[arg(long)]
     govern: bool,
-    /// The data folder of `writ serve`
-    #[arg(long, env = "WRIT_DATA", value_name = "DIR", default_value = DEFAULT_DATA)]
-    data: PathBuf,
+    #[command(flatten)]
+    root_key: RootKey,
 }
 
 #[derive(Serialize)]
@@ -62,19 +55,13 @@ struct Made<'a> {
 }
 
 pub async fn run(options: &Options, terminal: &Terminal) -> Result<()> {
-    let client = Client::without_key()?;
-    let file = options.data.join("root.key");
-    let root = match variable("WRIT_KEY") {
-        Some(key) => key,
-        None if client.is_local() && file.exists() => {
-            document::text(&input::bytes(&file, sizes::SECRET)?).into_diagnostic()?.into_owned()
-        }
-        None => input::secret("the root key")?,
-    };
-    let client = client.with_key(&root)?;
+    options.root_key.act(async |client| make_and_show(client, options, terminal).await).await
+}
+
+async fn make_and_show(client: &Client, options: &Options, terminal: &Terminal) -> Result<()> {
     let mut made =
         Made { url: client.address(), environment: &options.environment, keys: Map::new() };
-    let outcome = make_keys(&client, options, &mut made.keys).await;
+    let outcome = make_keys(client, options, &mut made.keys).await;
     // A key is shown once, so those that were made are shown even if a later one failed.
     if outcome.is_ok() || !made.keys.is_empty() {
         terminal.show(&made, || shell_lines(&made))?;
@@ -88,13 +75,14 @@ async fn make_keys(
     keys: &mut Map<String, Value>,
 ) -> Result<()> {
     let environment = options.environment.as_str();
-    let environments = client.list(Request::get(&["environments"]), usize::MAX).await?;
+    let environments = client.list(Request::get(&["environments"])).await?;
     if !environments.iter().any(|known| known["name"] == environment) {
-        let body = json::to_value(&NewEnvironment { name: environment });
-        client.send(Request::new(Method::POST, &["environments"], Some(body))).await?;
+        client
+            .send(Request::post(&["environments"], &NewEnvironment { name: environment }))
+            .await?;
     }
     let known = Request::get(&["keys"]).with("environment", environment);
-    let known = client.list(known, usize::MAX).await?;
+    let known = client.list(known).await?;
     for (role, _) in ROLES {
         if known.iter().any(|key| key["name"] == role) {
             note(format!("A key named {role} exists already; `writ keys create` makes more."));
@@ -102,8 +90,8 @@ async fn make_keys(
         }
         let governs = options.govern && role == "operator";
         let scopes = governs.then_some(Scope::ACTIONS_GOVERN.0).into_iter().collect();
-        let body = json::to_value(&NewKey { name: role, role, environment, scopes });
-        let mut made = client.send(Request::new(Method::POST, &["keys"], Some(body))).await?;
+        let wanted = NewKey { name: role, role, environment, scopes };
+        let mut made = client.send(Request::post(&["keys"], &wanted)).await?;
         miette::ensure!(
             made["key"].is_string(),
             "the answer that held the {role} key was lost; revoke {} and run this again",

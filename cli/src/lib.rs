@@ -9,11 +9,13 @@ mod init;
 mod input;
 mod mcp;
 mod review;
+mod root_key;
 pub mod serve;
 mod terminal;
 mod verify;
 
 use std::process::ExitCode;
+use std::thread::available_parallelism;
 
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 use miette::{IntoDiagnostic, Result};
@@ -29,7 +31,7 @@ their key from WRIT_KEY.
 
 Examples:
   writ serve --demo
-  writ init
+  writ init >> keys.env && . ./keys.env
   writ import openapi.json --secret SHOP_KEY
   writ apply
   writ invoke get-order order=1001")]
@@ -76,13 +78,13 @@ enum Approvals {
 #[derive(Subcommand)]
 enum Audit {
     /// Check that no entry has been edited, removed or cut off
-    Verify(verify::AuditOptions),
+    Verify(verify::audit::Options),
 }
 
 #[derive(Subcommand)]
 enum Receipt {
     /// Check a receipt's signature and show what it says; offline with --jwks
-    Verify(verify::ReceiptOptions),
+    Verify(verify::receipt::Options),
     /// Print the gateway's public keys, to check receipts without it
     Keys,
 }
@@ -97,15 +99,17 @@ async fn run(given: &ArgMatches, terminal: &Terminal) -> Result<ExitCode> {
     }
     match Command::from_arg_matches(given).into_diagnostic()? {
         Command::Serve(options) => serve::run(*options).await,
-        Command::Backup(options) => backup::run(&options),
+        Command::Backup(options) => backup::run(&options, terminal),
         Command::Init(options) => init::run(&options, terminal).await,
         Command::Mcp(options) => mcp::run(options).await,
         Command::Files(command) => return command.run(terminal).await,
         Command::Approvals(Approvals::Review) => review::run(terminal).await,
-        Command::Audit(Audit::Verify(options)) => verify::audit(&options, terminal).await,
-        Command::Receipt(Receipt::Verify(options)) => verify::receipt(&options, terminal).await,
+        Command::Audit(Audit::Verify(options)) => verify::audit::run(&options, terminal).await,
+        Command::Receipt(Receipt::Verify(options)) => {
+            verify::receipt::run(&options, terminal).await
+        }
         Command::Receipt(Receipt::Keys) => {
-            terminal.print(&Text::json(&verify::public_keys().await?))
+            terminal.print(&Text::json(&verify::receipt::public_keys().await?))
         }
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -119,8 +123,11 @@ async fn run(given: &ArgMatches, terminal: &Terminal) -> Result<ExitCode> {
 pub fn main() -> ExitCode {
     let given = describe().get_matches();
     let terminal = Terminal::new(given.get_flag("json"));
-    // The store's writer has a thread of its own, and is left a core for it.
-    let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get() - 1).max(1);
+    let workers = match given.subcommand_name() {
+        // The store's writer has a thread of its own, and is left a core for it.
+        Some("serve") => available_parallelism().map_or(1, |cores| cores.get() - 1).max(1),
+        _ => 1,
+    };
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build();
     let outcome = runtime.into_diagnostic().and_then(|runtime| {

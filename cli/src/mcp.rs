@@ -8,7 +8,7 @@ use futures_util::TryStreamExt;
 use miette::{IntoDiagnostic, Result, bail};
 use parking_lot::Mutex;
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
-use reqwest::{Method, RequestBuilder};
+use reqwest::{Method, RequestBuilder, Response};
 use serde::Serialize;
 use serde_json::Value;
 use sse_stream::SseStream;
@@ -93,7 +93,7 @@ impl Bridge {
         let Err(report) = self.post(&message, line).await else { return Ok(()) };
         let failure = Failure::from(report);
         tell(&failure.text());
-        match message.get("method").and(message.get("id")) {
+        match request_id(&message) {
             Some(id) => self.refuse(id, INTERNAL_ERROR, failure.message),
             None => Ok(()),
         }
@@ -101,23 +101,14 @@ impl Bridge {
 
     /// The line goes as it came, so that its numbers keep every digit.
     async fn post(&self, message: &Value, line: Vec<u8>) -> Result<()> {
-        let mut outcome = self.request(message)?.body(line).send().await;
-        if let Ok(response) = outcome {
-            // The protocol's own errors come with an HTTP error status too.
-            if response.status().is_client_error() {
-                let status = response.status();
-                let mut answer: Value = response.json().await.unwrap_or_default();
-                if answer.get("jsonrpc").is_none() {
-                    bail!("{status}: {}", answer["error"]["message"].as_str().unwrap_or_default());
-                }
-                answer["id"] = message["id"].clone();
-                return self.pass_on(&answer);
+        let response = match self.request(message)?.body(line).send().await {
+            Ok(response) if response.status().is_client_error() => {
+                return self.pass_on_refusal(message, response).await;
             }
-            outcome = Ok(response);
-        }
-        let response = self.client.accept(outcome).await?;
+            outcome => self.client.accept(outcome).await?,
+        };
         let media = response.headers().get(CONTENT_TYPE);
-        let mut is_answered = message.get("method").and(message.get("id")).is_none();
+        let mut is_answered = request_id(message).is_none();
         let mut take = |text: &str| {
             if text.trim().is_empty() {
                 return Ok(());
@@ -136,6 +127,17 @@ impl Bridge {
         }
         miette::ensure!(is_answered, "the gateway hung up before it answered");
         Ok(())
+    }
+
+    /// The protocol's own errors come with an HTTP error status too.
+    async fn pass_on_refusal(&self, message: &Value, response: Response) -> Result<()> {
+        let status = response.status();
+        let mut answer: Value = response.json().await.unwrap_or_default();
+        if answer.get("jsonrpc").is_none() {
+            bail!("{status}: {}", answer["error"]["message"].as_str().unwrap_or_default());
+        }
+        answer["id"] = message["id"].clone();
+        self.pass_on(&answer)
     }
 
     fn request(&self, message: &Value) -> Result<RequestBuilder> {
@@ -169,6 +171,11 @@ impl Bridge {
         let reply = ErrorReply { jsonrpc: "2.0", id, error: Error { code, message } };
         self.pass_on(&json::to_value(&reply))
     }
+}
+
+/// A notification has none, and nor has an answer of the client's own.
+fn request_id(message: &Value) -> Option<&Value> {
+    message.get("method").and(message.get("id"))
 }
 
 /// MCP's form for a value that a header cannot hold as it is.

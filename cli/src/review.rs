@@ -1,11 +1,9 @@
 //! `writ approvals review`.
 
 use miette::Result;
-use reqwest::Method;
 use serde::Serialize;
-use writ_domain::json;
 
-use crate::client::{Client, Request};
+use crate::client::{Client, PAGE, Request};
 use crate::endpoints::APPROVAL;
 use crate::failure::Failure;
 use crate::terminal::{PLAIN, STRONG, Terminal, Text, ask, record, tell};
@@ -26,8 +24,8 @@ struct Ballot<'a> {
 pub async fn run(terminal: &Terminal) -> Result<()> {
     let client = Client::from_env()?;
     let me = client.send(Request::get(&["auth", "identity"])).await?["principal"].take();
-    let pending = Request::get(&["approvals"]).with("status", "pending").with("limit", 100);
-    let mut open = client.list(pending, usize::MAX).await?;
+    let pending = Request::get(&["approvals"]).with("status", "pending").with("limit", PAGE);
+    let mut open = client.list(pending).await?;
     open.retain(|approval| {
         let mut votes = approval["votes"].as_array().into_iter().flatten();
         let has_voted = votes.any(|vote| vote["principal"] == me && vote["counts"] == true);
@@ -55,9 +53,8 @@ pub async fn run(terminal: &Terminal) -> Result<()> {
                 _ => {}
             }
         };
-        let ballot = json::to_value(&Ballot { note: Some(note.trim()).filter(|n| !n.is_empty()) });
-        match client.send(Request::new(Method::POST, &["approvals", id, verb], Some(ballot))).await
-        {
+        let ballot = Ballot { note: Some(note.trim()).filter(|note| !note.is_empty()) };
+        match client.send(Request::post(&["approvals", id, verb], &ballot)).await {
             Ok(_) => list.push(id.to_owned()),
             Err(report) => {
                 tell(&Failure::from(report).text());

@@ -3,47 +3,26 @@
 
 mod calls;
 mod field;
-mod follow;
+mod flow;
 mod integration;
+mod log;
 mod table;
+mod wait;
 
 use std::process::ExitCode;
 
-use clap::{Arg, ArgMatches, Command};
-use miette::{Result, bail};
+use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
+use miette::{IntoDiagnostic, Result};
 use reqwest::Method;
-use serde_json::Value;
 
 use self::field::Field;
+use self::flow::{Flow, Run};
 pub use self::table::APPROVAL;
 use crate::client::{Client, Request};
-use crate::terminal::{Table, Terminal, Text, note, record};
+use crate::root_key::RootKey;
+use crate::terminal::Terminal;
 
 type Members = &'static [&'static str];
-
-#[derive(Clone, Copy)]
-enum Flow {
-    /// One item; with no members named, all of them.
-    Record(Members),
-    /// A whole list, as a table.
-    List(Members),
-    /// The newest items of a list without end.
-    Newest(Members),
-    /// A word on what was done.
-    Done(&'static str),
-    /// An item with a member that the gateway never shows again.
-    Reveal(&'static str),
-    /// Data that has no better form than JSON.
-    Raw,
-    Integration,
-    Log,
-    Invoke,
-    Preview,
-    /// A call, whose outcome is the exit status.
-    Outcome,
-    AwaitCall,
-    AwaitApproval,
-}
 
 struct Endpoint {
     /// Such as `keys create`.
@@ -78,9 +57,12 @@ impl Endpoint {
         let parameters = self.segments().filter_map(parameter);
         let mut command = Command::new(name)
             .about(self.about)
-            .args(parameters.map(|name| Arg::new(name).required(true)))
+            .args(parameters.map(|name| Arg::new(name).required(true).help(parameter_help(name))))
             .args(self.fields.iter().filter_map(Field::argument))
-            .args(calls::arguments(self.flow));
+            .args(self.flow.arguments());
+        if self.takes_root_key() {
+            command = RootKey::augment_args(command);
+        }
         if !self.examples.is_empty() {
             command = command.after_help(format!("Examples:\n  {}", self.examples.join("\n  ")));
         }
@@ -100,43 +82,17 @@ impl Endpoint {
     }
 
     async fn run(&self, given: &ArgMatches, terminal: &Terminal) -> Result<ExitCode> {
-        let client = &Client::from_env()?;
-        let request = self.request(given)?;
-        match self.flow {
-            Flow::Record(members) => {
-                let item = client.send(request).await?;
-                terminal.show(&item, || record(&item, members))?;
-            }
-            Flow::List(members) => {
-                show_list(terminal, client.list(request, usize::MAX).await?, members)?;
-            }
-            Flow::Newest(members) => {
-                show_list(terminal, calls::newest(client, request, given).await?, members)?;
-            }
-            Flow::Done(word) => {
-                let subject = request.path.last().cloned().unwrap_or_default();
-                let said = || Text::lines(&format!("{word} {subject}"));
-                terminal.show(&client.send(request).await?, said)?;
-            }
-            Flow::Reveal(member) => reveal(terminal, &client.send(request).await?, member)?,
-            Flow::Raw => {
-                let reply = client.exchange(request).await?;
-                terminal.print(&Text::json(&reply.data))?;
-                if let Some(errors) = reply.errors.filter(|all| *all != Value::Array(Vec::new())) {
-                    bail!("some parts failed: {errors}");
-                }
-            }
-            Flow::Integration => integration::put(client, request, given, terminal).await?,
-            Flow::Log => follow::log(client, request, given, terminal).await?,
-            Flow::Preview => calls::preview(client, request, given, terminal).await?,
-            Flow::Invoke => return calls::invoke(client, request, given, terminal).await,
-            Flow::Outcome => return calls::conclude(terminal, &client.send(request).await?),
-            Flow::AwaitCall => return calls::await_call(client, request, given, terminal).await,
-            Flow::AwaitApproval => {
-                return calls::await_approval(client, request, given, terminal).await;
-            }
+        let work = async |client: &Client| {
+            Run { client, given, terminal }.follow(self.flow, self.request(given)?).await
+        };
+        if self.takes_root_key() {
+            return RootKey::from_arg_matches(given).into_diagnostic()?.act(work).await;
         }
-        Ok(ExitCode::SUCCESS)
+        work(&Client::from_env()?).await
+    }
+
+    fn takes_root_key(&self) -> bool {
+        matches!(self.segments().next(), Some("keys" | "environments"))
     }
 }
 
@@ -144,22 +100,12 @@ fn parameter(segment: &'static str) -> Option<&'static str> {
     segment.strip_prefix('{')?.strip_suffix('}')
 }
 
-fn show_list(terminal: &Terminal, items: Vec<Value>, members: Members) -> Result<()> {
-    if items.is_empty() && !terminal.json {
-        note("There are none.");
+fn parameter_help(name: &str) -> &'static str {
+    match name {
+        "ID" => "Its id",
+        "NAME" | "VENDOR" => "Its name",
+        _ => "Its name or id",
     }
-    terminal.show(&items, || Table::new(members).rows(&items))
-}
-
-fn reveal(terminal: &Terminal, item: &Value, member: &str) -> Result<()> {
-    terminal.show(item, || record(item, &[]))?;
-    if item[member].is_null() {
-        bail!("the answer that held its {member} was lost; remove it and make another");
-    }
-    if !terminal.json {
-        note("Keep the key now: it is not shown again.");
-    }
-    Ok(())
 }
 
 /// Adds every row to `root`, under its group if it has one.

@@ -5,12 +5,12 @@ use std::process::ExitCode;
 
 use miette::{Result, WrapErr, bail};
 
-use super::diff::Report;
+use super::item::Kind;
 use super::live::Live;
 use super::load::{Files, Selection};
 use super::plan::Plan;
+use super::report::Report;
 use super::steps::{Step, steps};
-use super::thing::Kind;
 use super::vet::{Lacking, vet};
 use crate::client::Client;
 use crate::terminal::{GOOD, Terminal, Text, ask, count, note, progress};
@@ -55,7 +55,7 @@ impl Target {
     async fn read(&self) -> Result<(Files, Client, Live)> {
         let (files, client) = (self.selection.load()?, Client::from_env()?);
         let _spinner = progress("Reading the gateway", None);
-        let is_listed = |kind| files.declared.iter().any(|declared| declared.thing.kind() == kind);
+        let is_listed = |kind| files.declared.iter().any(|declared| declared.item.kind() == kind);
         let is_needed = |kind| self.prune || kind == Kind::Action || is_listed(kind);
         let live = Live::read(&client, is_needed).await?;
         Ok((files, client, live))
@@ -65,7 +65,7 @@ impl Target {
 pub async fn plan(options: &PlanOptions, terminal: &Terminal) -> Result<ExitCode> {
     let (files, client, live) = options.target.read().await?;
     let plan = Plan::new(&files.declared, &live.stored, options.target.prune);
-    let lacking = vet(&client, (&files, &live), &plan, &steps(&plan)).await?;
+    let lacking = vet(&client, &files, &live, &plan, &steps(&plan)).await?;
     let report = Report::new(&plan, &live.environment);
     terminal.print(&if terminal.json {
         Text::json(&report)
@@ -83,7 +83,7 @@ pub async fn apply(options: &ApplyOptions, terminal: &Terminal) -> Result<()> {
     let (files, client, live) = options.target.read().await?;
     let plan = Plan::new(&files.declared, &live.stored, options.target.prune);
     let steps = steps(&plan);
-    let lacking = vet(&client, (&files, &live), &plan, &steps).await?;
+    let lacking = vet(&client, &files, &live, &plan, &steps).await?;
     let mut report = Report::new(&plan, &live.environment);
     if !terminal.json {
         terminal.print(&report.text(client.address())?)?;
@@ -116,7 +116,7 @@ async fn carry_out(client: &Client, steps: Vec<Step<'_>>) -> Result<()> {
     let bar = progress("Applying", Some(total as u64));
     for (done, Step { change, request, .. }) in steps.into_iter().enumerate() {
         client.send(request).await.wrap_err_with(|| {
-            let (kind, name) = change.thing.key();
+            let (kind, name) = change.item.key();
             format!(
                 "stopped after {done} of {total} steps (apply again to go on), at {kind} {name}"
             )

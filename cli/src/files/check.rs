@@ -6,8 +6,8 @@ use miette::Result;
 use serde::Serialize;
 
 use super::findings::Findings;
+use super::item::Kind;
 use super::load::{Declared, Files, Selection};
-use super::thing::Kind;
 use crate::failure::{self, Detail};
 use crate::terminal::{GOOD, Terminal, Text, WARY, count};
 
@@ -21,13 +21,13 @@ struct Checked {
 
 pub fn run(selection: &Selection, terminal: &Terminal) -> Result<()> {
     let Files { sources, declared } = selection.load()?;
-    let keys: HashSet<_> = declared.iter().map(|declared| declared.thing.key()).collect();
+    let keys: HashSet<_> = declared.iter().map(|declared| declared.item.key()).collect();
     let mut warnings = Findings::default();
-    for Declared { place, thing } in &declared {
-        for warning in thing.definition().into_iter().flat_map(|action| action.warnings()) {
+    for Declared { place, item } in &declared {
+        for warning in item.definition().into_iter().flat_map(|action| action.warnings()) {
             warnings.add(place.clone(), warning);
         }
-        if let Some((field, name)) = thing.target()
+        if let Some((field, name)) = item.target()
             && !keys.contains(&(Kind::Action, name))
         {
             let message = format!("these files have no action {name}, so the gateway must have it");

@@ -4,7 +4,6 @@ use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};
 
 use miette::Result;
-use reqwest::Method;
 use writ_domain::access::Scope;
 use writ_domain::action::{Definition, Use};
 use writ_domain::connection::{Integration, Target, built_in};
@@ -13,11 +12,11 @@ use writ_domain::json;
 use writ_domain::secret::Secret;
 
 use super::findings::Findings;
+use super::item::Item;
 use super::live::Live;
 use super::load::Declared;
 use super::plan::Change;
 use super::steps::Step;
-use super::thing::Thing;
 use crate::client::{Client, Request, shaped};
 use crate::failure::Failure;
 
@@ -36,9 +35,9 @@ pub async fn check<'a>(
     live: &Live,
     steps: &[Step<'a>],
     findings: &mut Findings,
-) -> Result<Option<&'a Thing>> {
-    let may_read = live.identity.holds(Scope::SECRETS_READ);
-    let may_ask = may_read && live.identity.holds(Scope::ACTIONS_WRITE);
+) -> Result<Option<&'a Item>> {
+    let may_read = live.holds(Scope::SECRETS_READ);
+    let may_ask = may_read && live.holds(Scope::ACTIONS_WRITE);
     let mut known = Credentials::default();
     if may_read && !steps.is_empty() {
         known = Credentials::read(client, live).await?;
@@ -46,16 +45,16 @@ pub async fn check<'a>(
     let (mut first, mut done, mut asked) = (None, HashSet::new(), HashSet::new());
     for Step { change, .. } in steps {
         known.take_integration(change, findings);
-        let Some(Declared { place, thing: thing @ Thing::Action(new) }) = change.after else {
+        let Some(Declared { place, item: item @ Item::Action(new) }) = change.after else {
             continue;
         };
-        let old = change.before.filter(|old| !old.archived).and_then(|old| old.thing.definition());
+        let old = change.before.filter(|old| !old.archived).and_then(|old| old.item.definition());
         if old.is_some_and(|old| old.spec == new.spec) || !done.insert(&new.name) {
             continue;
         }
         let (uses_any, pins, doubts) =
             (Cell::new(false), RefCell::new(Vec::new()), RefCell::new(Vec::new()));
-        let outcome = Definition::parse(thing.written().into(), &|wanted| {
+        let outcome = Definition::parse(item.written().into(), &|wanted| {
             uses_any.set(true);
             if let Use::Secret(secret) = wanted {
                 pins.borrow_mut().push(secret.clone());
@@ -63,7 +62,7 @@ pub async fn check<'a>(
             doubts.borrow_mut().extend(doubt(wanted));
             if may_read { known.admit(wanted) } else { Ok(()) }
         });
-        first = first.or(uses_any.get().then_some(thing));
+        first = first.or(uses_any.get().then_some(item));
         let (pins, doubts) = (pins.into_inner(), doubts.into_inner());
         known.secrets.iter_mut().for_each(|secret| secret.pin(&pins));
         let connection = new.spec.uses(&Default::default()).connection;
@@ -71,7 +70,7 @@ pub async fn check<'a>(
         match outcome {
             Err(faults) => findings.add_under(place, &faults),
             Ok(_) if may_ask && is_askable && !doubts.is_empty() && asked.insert(doubts) => {
-                findings.add_under(place, &ask_gateway(client, thing).await?);
+                findings.add_under(place, &ask_gateway(client, item).await?);
             }
             Ok(_) => {}
         }
@@ -81,20 +80,20 @@ pub async fn check<'a>(
 
 impl Credentials {
     async fn read(client: &Client, live: &Live) -> Result<Self> {
-        let declared = live.stored.iter().filter_map(|stored| match &stored.thing {
-            Thing::Integration(one) => Some((one.id.clone(), one.terms.clone())),
+        let declared = live.stored.iter().filter_map(|stored| match &stored.item {
+            Item::Integration(one) => Some((one.id.clone(), one.terms.clone())),
             _ => None,
         });
         let shipped = built_in().map(|(id, terms)| (id.to_owned(), terms));
         Ok(Self {
-            secrets: shaped(client.list(Request::get(&["secrets"]), usize::MAX).await?.into())?,
+            secrets: shaped(client.list(Request::get(&["secrets"])).await?.into())?,
             integrations: shipped.chain(declared).collect(),
             changed: HashSet::new(),
         })
     }
 
     fn take_integration(&mut self, change: &Change, findings: &mut Findings) {
-        let Some(Declared { place, thing: Thing::Integration(new) }) = change.after else { return };
+        let Some(Declared { place, item: Item::Integration(new) }) = change.after else { return };
         self.changed.insert(new.id.clone());
         let old = self.integrations.insert(new.id.clone(), new.terms.clone());
         let keeps_secret =
@@ -143,9 +142,9 @@ fn doubt(wanted: Use) -> Option<String> {
     }
 }
 
-async fn ask_gateway(client: &Client, action: &Thing) -> Result<Faults> {
+async fn ask_gateway(client: &Client, action: &Item) -> Result<Faults> {
     let mut faults = Faults::default();
-    let trial = Request::new(Method::POST, &["actions"], Some(action.written().into()));
+    let trial = Request::post(&["actions"], &action.written());
     if let Err(report) = client.send(trial.with("dryRun", true)).await {
         let failure = Failure::from(report);
         if failure.details.is_empty() {

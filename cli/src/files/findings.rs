@@ -10,6 +10,13 @@ pub struct Source {
     pub bytes: Vec<u8>,
 }
 
+impl Source {
+    fn detail(&self, at: Option<(usize, usize)>, path: String, message: String) -> Detail {
+        let (line, column) = at.unzip();
+        Detail { file: Some(self.name.clone()), line, column, path, message }
+    }
+}
+
 #[derive(Clone)]
 pub struct Place {
     /// An index into the sources.
@@ -28,7 +35,7 @@ impl Place {
 pub struct Findings {
     at_paths: Vec<(Place, String)>,
     /// Those that are about no field.
-    pub others: Vec<Detail>,
+    others: Vec<Detail>,
 }
 
 impl Findings {
@@ -44,6 +51,10 @@ impl Findings {
         self.others.push(Detail { message, ..Detail::default() });
     }
 
+    pub fn add_of_file(&mut self, source: &Source, message: String, at: Option<(usize, usize)>) {
+        self.others.push(source.detail(at, String::new(), message));
+    }
+
     pub fn len(&self) -> usize {
         self.at_paths.len() + self.others.len()
     }
@@ -56,8 +67,7 @@ impl Findings {
             let paths: Vec<_> = group.iter().map(|(place, _)| place.path.as_str()).collect();
             let positions = document::locate(&source.bytes, &paths);
             self.others.extend(group.iter().zip(positions).map(|((place, message), position)| {
-                let (file, (line, column)) = (Some(source.name.clone()), position.unzip());
-                Detail { file, line, column, path: place.path.clone(), message: message.clone() }
+                source.detail(position, place.path.clone(), message.clone())
             }));
         }
         self.others.sort();

@@ -14,8 +14,8 @@ use writ_domain::import::{self, Auth, Imported, Skipped};
 use writ_domain::visible::visible;
 use writ_domain::{json, sizes};
 
+use super::item::Item;
 use super::load::files_under;
-use super::thing::Thing;
 use super::{FOLDER, export, variables, yaml};
 use crate::input;
 use crate::terminal::{GOOD, PLAIN, Terminal, Text, WARY, count, progress};
@@ -141,7 +141,7 @@ pub fn run(options: &Options, terminal: &Terminal) -> Result<()> {
     let mut report = Report { skipped: import.skipped, ..Report::default() };
     for imported in import.actions {
         let name = imported.definition.name.clone();
-        let file = export::file(&[&Thing::Action(imported.definition.clone().into())]);
+        let file = export::file(&[&Item::Action(imported.definition.clone().into())]);
         let path = folder.join(format!("{name}.yaml"));
         if present.contains_key(&name) || path.exists() {
             if present.get(&name) != Some(&file["actions"][0]) {
@@ -215,7 +215,8 @@ impl Report {
         text.line(GOOD, format!("{verb} {} to {}.", count(files, "action"), folder.display()));
         if files > 0 && !dry_run {
             let noted = self.created.iter().filter(|one| !one.warnings.is_empty()).count();
-            text.line(PLAIN, format!("Review them ({noted} with notes), then run `writ apply`."));
+            let notes = if noted > 0 { format!(" ({noted} with notes)") } else { String::new() };
+            text.line(PLAIN, format!("Review them{notes}, then run `writ apply`."));
         }
         text
     }

@@ -12,9 +12,8 @@ use writ_domain::sizes;
 
 use super::FOLDER;
 use super::findings::{Findings, Place, Source};
-use super::thing::{Kind, Thing};
+use super::item::{Item, Kind};
 use super::variables::{self, Variables};
-use crate::failure::Detail;
 use crate::input;
 
 pub const VARIABLES: &str = "variables";
@@ -30,7 +29,7 @@ pub struct Selection {
 
 pub struct Declared {
     pub place: Place,
-    pub thing: Thing,
+    pub item: Item,
 }
 
 pub struct Files {
@@ -75,6 +74,12 @@ impl Selection {
         let mut seen: HashSet<_> = self.variables.files.iter().map(real).collect();
         let mut files = Vec::new();
         for path in &self.paths {
+            if path.as_path() == FOLDER && !path.exists() {
+                bail!(
+                    "there is no folder {FOLDER} here; name the files, or start one from `writ \
+                     example`, `writ import` or `writ export`"
+                );
+            }
             let found = if path.is_dir() { files_under(path)? } else { vec![path.clone()] };
             if found.is_empty() {
                 bail!("{} holds no .yaml, .yml or .json file", path.display());
@@ -106,14 +111,16 @@ pub fn files_under(folder: &Path) -> Result<Vec<PathBuf>> {
 
 fn sections(source: &Source, findings: &mut Findings) -> Map<String, Value> {
     let (message, position) = match document::read(&source.bytes, Ambiguous::Refuse) {
+        Ok(document) if document.get("openapi").is_some() => {
+            ("this is an OpenAPI document; `writ import` makes actions of it".to_owned(), None)
+        }
         Ok(Value::Object(sections)) => return sections,
         // A failed `writ export > file` leaves one, and --prune would then remove everything.
         Ok(Value::Null) => ("the file is empty".to_owned(), None),
         Ok(_) => (format!("the file must be a mapping of {}", section_names()), None),
         Err(unreadable) => (unreadable.message, unreadable.position),
     };
-    let (file, (line, column)) = (Some(source.name.clone()), position.unzip());
-    findings.others.push(Detail { file, line, column, message, ..Detail::default() });
+    findings.add_of_file(source, message, position);
     Map::new()
 }
 
@@ -130,12 +137,12 @@ fn section(
     let name = place.path.as_str();
     let mut declared = Vec::new();
     match (Kind::ALL.into_iter().find(|kind| kind.facts().section == name), list) {
-        (Some(kind), Value::Array(items)) => {
-            for (index, mut item) in items.into_iter().enumerate() {
+        (Some(kind), Value::Array(values)) => {
+            for (index, mut value) in values.into_iter().enumerate() {
                 let (place, earlier) = (place.inner(&index.to_string()), findings.len());
-                variables.fill(&mut item, &place, findings);
-                match kind.read(item) {
-                    Ok(thing) => declared.push(Declared { place, thing }),
+                variables.fill(&mut value, &place, findings);
+                match kind.read(value) {
+                    Ok(item) => declared.push(Declared { place, item }),
                     // They would only repeat that a variable has no value.
                     Err(_) if findings.len() > earlier => {}
                     Err(faults) => findings.add_under(&place, &faults),
@@ -156,10 +163,10 @@ fn section(
 
 fn refuse_repeats(declared: &[Declared], sources: &[Source], findings: &mut Findings) {
     let mut first = HashMap::new();
-    for Declared { place, thing } in declared {
-        let route = thing.definition().map(|action| ("metadata.uri", action.route().to_string()));
-        for (field, text) in [("name", thing.name().to_owned())].into_iter().chain(route) {
-            match first.entry((thing.kind(), field, text)) {
+    for Declared { place, item } in declared {
+        let route = item.definition().map(|action| ("metadata.uri", action.route().to_string()));
+        for (field, text) in [("name", item.name().to_owned())].into_iter().chain(route) {
+            match first.entry((item.kind(), field, text)) {
                 Entry::Vacant(entry) => _ = entry.insert(place),
                 Entry::Occupied(entry) => {
                     let ((_, _, text), Place { file, path }) = (entry.key(), entry.get());

@@ -3,25 +3,26 @@
 mod apply;
 mod check;
 mod credentials;
-mod diff;
+mod example;
 mod export;
 mod findings;
 mod import;
+mod item;
 mod live;
 mod load;
 mod plan;
+mod report;
 mod schema;
 mod steps;
-mod thing;
 mod variables;
 mod vet;
 mod yaml;
 
 use std::process::ExitCode;
 
-use clap::ValueEnum;
 use miette::Result;
 
+use self::example::Example;
 use crate::terminal::{Terminal, Text};
 
 /// The folder that is read when no path is given.
@@ -42,30 +43,12 @@ pub enum Command {
     /// Turn an OpenAPI document into action files to review
     Import(import::Options),
     /// Print an example file to start from
+    #[command(arg_required_else_help = true)]
     #[command(after_help = "Examples:\n  writ example stripe > writ/stripe.yaml")]
     Example { provider: Example },
     /// Print the JSON Schema of the files, for editors
     #[command(after_help = "Examples:\n  writ schema > writ.schema.json")]
     Schema,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Example {
-    Stripe,
-    Github,
-    Slack,
-    Zendesk,
-}
-
-impl Example {
-    fn text(self) -> &'static str {
-        match self {
-            Self::Stripe => include_str!("../../examples/stripe.yaml"),
-            Self::Github => include_str!("../../examples/github.yaml"),
-            Self::Slack => include_str!("../../examples/slack.yaml"),
-            Self::Zendesk => include_str!("../../examples/zendesk.yaml"),
-        }
-    }
 }
 
 impl Command {
@@ -76,7 +59,7 @@ impl Command {
             Self::Apply(options) => apply::apply(&options, terminal).await,
             Self::Export => export::run(terminal).await,
             Self::Import(options) => import::run(&options, terminal),
-            Self::Example { provider } => export::example(provider.text(), terminal),
+            Self::Example { provider } => provider.print(terminal),
             Self::Schema => terminal.print(&Text::json(&schema::generate())),
         }
         .map(|()| ExitCode::SUCCESS)

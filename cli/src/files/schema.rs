@@ -7,8 +7,8 @@ use writ_domain::json;
 use writ_domain::limit::NewLimit;
 use writ_domain::policy::PolicyTerms;
 
+use super::item::{Kind, NamedIntegration};
 use super::load::VARIABLES;
-use super::thing::{Kind, NamedIntegration};
 
 const COMPONENTS: &str = "#/components/schemas/";
 

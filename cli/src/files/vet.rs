@@ -9,11 +9,11 @@ use writ_domain::{limit, sizes};
 
 use super::credentials;
 use super::findings::Findings;
+use super::item::{Item, Kind};
 use super::live::Live;
 use super::load::{Declared, Files};
 use super::plan::{Plan, Verb};
 use super::steps::Step;
-use super::thing::{Kind, Thing};
 use crate::client::Client;
 
 /// The scopes that applying needs and the key lacks, each with a change that needs it.
@@ -21,7 +21,8 @@ pub type Lacking = BTreeMap<&'static str, String>;
 
 pub async fn vet(
     client: &Client,
-    (files, live): (&Files, &Live),
+    files: &Files,
+    live: &Live,
     plan: &Plan<'_>,
     steps: &[Step<'_>],
 ) -> Result<Lacking> {
@@ -32,24 +33,23 @@ pub async fn vet(
     let secret_user = credentials::check(client, live, steps, &mut findings).await?;
     findings.refuse(&files.sources)?;
 
-    let writes =
-        plan.changes.iter().map(|change| (change.thing.kind().facts().write, change.thing));
+    let writes = plan.changes.iter().map(|change| (change.item.kind().facts().write, change.item));
     let governed = plan.changes.iter().filter(|change| !change.governed().is_empty());
     Ok(writes
-        .chain(governed.map(|change| (Scope::ACTIONS_GOVERN, change.thing)))
-        .chain(secret_user.map(|thing| (Scope::SECRETS_READ, thing)))
-        .filter(|(scope, _)| !live.identity.holds(*scope))
+        .chain(governed.map(|change| (Scope::ACTIONS_GOVERN, change.item)))
+        .chain(secret_user.map(|item| (Scope::SECRETS_READ, item)))
+        .filter(|(scope, _)| !live.holds(*scope))
         .rev()
-        .map(|(scope, thing)| (scope.0, format!("{} {}", thing.kind(), thing.name())))
+        .map(|(scope, item)| (scope.0, format!("{} {}", item.kind(), item.name())))
         .collect())
 }
 
 fn check_targets(files: &Files, live: &Live, findings: &mut Findings) {
-    let stored = live.stored.iter().map(|stored| &stored.thing);
-    let all = stored.chain(files.declared.iter().map(|declared| &declared.thing));
-    let known: HashSet<_> = all.map(Thing::key).collect();
-    for Declared { place, thing } in &files.declared {
-        if let Some((field, name)) = thing.target()
+    let stored = live.stored.iter().map(|stored| &stored.item);
+    let all = stored.chain(files.declared.iter().map(|declared| &declared.item));
+    let known: HashSet<_> = all.map(Item::key).collect();
+    for Declared { place, item } in &files.declared {
+        if let Some((field, name)) = item.target()
             && !known.contains(&(Kind::Action, name))
         {
             let message = format!("there is no action {name}, in the files or on the gateway");
@@ -59,14 +59,14 @@ fn check_targets(files: &Files, live: &Live, findings: &mut Findings) {
 }
 
 fn check_routes(live: &Live, plan: &Plan, findings: &mut Findings) {
-    let actions = live.stored.iter().filter_map(|stored| stored.thing.definition());
+    let actions = live.stored.iter().filter_map(|stored| stored.item.definition());
     let holders: HashMap<_, _> =
         actions.map(|action| (action.route().to_string(), &action.name)).collect();
-    for Declared { place, thing } in plan.changes.iter().filter_map(|change| change.after) {
-        let Some(route) = thing.definition().map(|action| action.route().to_string()) else {
+    for Declared { place, item } in plan.changes.iter().filter_map(|change| change.after) {
+        let Some(route) = item.definition().map(|action| action.route().to_string()) else {
             continue;
         };
-        if let Some(holder) = holders.get(&route).filter(|holder| **holder != thing.name()) {
+        if let Some(holder) = holders.get(&route).filter(|holder| **holder != item.name()) {
             let message = format!("{route} is held by {holder}, even if archived; move that first");
             findings.add(place.inner("metadata.uri"), message);
         }
@@ -75,9 +75,9 @@ fn check_routes(live: &Live, plan: &Plan, findings: &mut Findings) {
 
 fn check_room(live: &Live, plan: &Plan, steps: &[Step], findings: &mut Findings) {
     let mut present: Vec<_> =
-        live.stored.iter().filter(|stored| !stored.archived).map(|stored| &stored.thing).collect();
-    let mut actions = present.iter().filter(|thing| thing.kind() == Kind::Action).count();
-    for change in plan.changes.iter().filter(|change| change.thing.kind() == Kind::Action) {
+        live.stored.iter().filter(|stored| !stored.archived).map(|stored| &stored.item).collect();
+    let mut actions = present.iter().filter(|item| item.kind() == Kind::Action).count();
+    for change in plan.changes.iter().filter(|change| change.item.kind() == Kind::Action) {
         actions += usize::from(matches!(change.verb, Verb::Create | Verb::Restore));
         actions -= usize::from(change.verb == Verb::Remove);
     }
@@ -86,13 +86,13 @@ fn check_room(live: &Live, plan: &Plan, steps: &[Step], findings: &mut Findings)
         findings.add_general(format!("this makes {actions} actions, past the limit of {most}"));
     }
     // Limits are made before any is archived, so all of them count.
-    present.retain(|thing| thing.kind() == Kind::Limit);
+    present.retain(|item| item.kind() == Kind::Limit);
     for step in steps.iter().filter(|step| step.request.method == Method::POST) {
-        let Some(Declared { place, thing: thing @ Thing::Limit(new) }) = step.change.after else {
+        let Some(Declared { place, item: item @ Item::Limit(new) }) = step.change.after else {
             continue;
         };
         let alike = present.iter().filter_map(|other| match other {
-            Thing::Limit(old) if (&old.dimension, &old.unit) == (&new.dimension, &new.unit) => {
+            Item::Limit(old) if (&old.dimension, &old.unit) == (&new.dimension, &new.unit) => {
                 Some(old.action_name.as_ref())
             }
             _ => None,
@@ -100,6 +100,6 @@ fn check_room(live: &Live, plan: &Plan, steps: &[Step], findings: &mut Findings)
         if let Err(faults) = limit::check_overlap(alike, new.action_name.as_ref()) {
             findings.add_under(place, &faults);
         }
-        present.push(thing);
+        present.push(item);
     }
 }

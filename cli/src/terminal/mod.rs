@@ -1,10 +1,10 @@
 //! All that the client commands print. It is built as [`Text`], which shows hidden characters as
 //! escapes, so that no agent or provider can move the cursor or reorder a line.
 
+mod member;
 mod record;
 mod table;
 mod text;
-mod values;
 
 use std::io::{ErrorKind, Write};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

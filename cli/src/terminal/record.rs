@@ -1,7 +1,9 @@
 use serde_json::Value;
+use writ_domain::json;
 
-use super::values::Member;
-use super::{DIM, Text};
+use super::member::Member;
+use super::text::pretty;
+use super::{DIM, PLAIN, Text};
 
 const LONGEST_JSON_LINE: usize = 80;
 
@@ -17,15 +19,22 @@ pub fn record(item: &Value, members: &[&str]) -> Text {
         .collect();
     let width = shown.iter().map(|(_, label, _)| label.len()).max().unwrap_or(0);
     let mut text = Text::default();
-    for (member, mut label, value) in shown {
-        let words = member.words(item).unwrap_or_else(|| match value.to_string() {
-            line if line.len() <= LONGEST_JSON_LINE => line,
-            _ => format!("{value:#}"),
-        });
-        for line in words.lines() {
-            let label = std::mem::take(&mut label);
-            text.add(DIM, format!("{label:width$}  ")).line(member.style(&words), line);
+    let indent = " ".repeat(width + 2);
+    for (member, label, value) in shown {
+        let words = member.words(item).unwrap_or_else(|| as_json(value));
+        let style = member.style(&words);
+        for (index, line) in words.lines().enumerate() {
+            // A style on each indent would cost a long reply a system call for every line.
+            match index {
+                0 => text.add(DIM, format!("{label:width$}  ")),
+                _ => text.add(PLAIN, &indent),
+            }
+            .line(style, line);
         }
     }
     text
+}
+
+fn as_json(value: &Value) -> String {
+    if json::fits(value, LONGEST_JSON_LINE) { value.to_string() } else { pretty(value) }
 }

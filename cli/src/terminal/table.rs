@@ -2,7 +2,7 @@ use serde_json::Value;
 use unicode_width::UnicodeWidthStr;
 use writ_domain::visible::visible;
 
-use super::values::Member;
+use super::member::Member;
 use super::{PLAIN, STRONG, Text};
 
 const LONGEST_CELL: usize = 60;

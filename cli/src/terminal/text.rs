@@ -24,11 +24,16 @@ impl Text {
     }
 
     pub fn json(data: &impl Serialize) -> Self {
-        Self::lines(&serde_json::to_string_pretty(data).unwrap_or_default())
+        Self::lines(&pretty(data))
     }
 
     pub fn add(&mut self, style: Style, text: impl AsRef<str>) -> &mut Self {
-        self.0 += &format!("{style}{}{style:#}", visible(text.as_ref()));
+        let text = visible(text.as_ref());
+        if style.is_plain() {
+            self.0 += &text;
+        } else {
+            self.0 += &format!("{style}{text}{style:#}");
+        }
         self
     }
 
@@ -45,4 +50,8 @@ impl Text {
     pub(super) fn as_str(&self) -> &str {
         &self.0
     }
+}
+
+pub(super) fn pretty(data: &impl Serialize) -> String {
+    serde_json::to_string_pretty(data).unwrap_or_default()
 }

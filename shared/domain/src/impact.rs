@@ -47,6 +47,17 @@ pub struct Impact {
     pub bound: Bound,
 }
 
+impl ImpactDeclaration {
+    /// The path of the input that gives the amount, and the JSON Schema type that it must have.
+    pub fn measured_input(&self) -> Option<(String, &'static str)> {
+        match Amount::parse(&self.amount).ok()?.term {
+            Term::Literal(_) => None,
+            Term::Input(path) => Some((path.to_string(), "integer")),
+            Term::Count(path) => Some((path.to_string(), "array")),
+        }
+    }
+}
+
 impl Read for ImpactDeclaration {
     fn read(fields: &mut Fields) -> Option<Self> {
         let unit = fields.optional("unit", string);

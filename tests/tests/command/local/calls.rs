@@ -14,6 +14,7 @@ async fn input_is_pairs_typed_by_the_schema_or_json_or_a_file() {
         shell.run(&writ.agent, &format!("invoke send {input}")).await.says("acknowledged");
         assert_eq!(writ.provider.last().json(), json!({"amount": 5, "order": "007"}));
     }
+    shell.run(&writ.agent, "invoke send amount").await.fails("amount is not NAME=VALUE");
     shell.run(&writ.agent, "invoke send amount=five").await.fails("input.amount");
     shell.run(&writ.agent, r#"invoke send '{"amount":1,"amount":2}'"#).await.fails("duplicate");
     let huge = r#"invoke send '{"amount":1,"id":123456789012345678901234567890}'"#;
@@ -21,6 +22,18 @@ async fn input_is_pairs_typed_by_the_schema_or_json_or_a_file() {
     writ.limit(json!({"amount": 900})).await;
     shell.run(&writ.agent, "preview send amount=250").await.says("2.50 USD").says("9.00 USD");
     assert_eq!(writ.provider.count(), 4);
+}
+
+#[tokio::test]
+async fn without_a_schema_a_pair_is_text_unless_the_impact_measures_it() {
+    let (writ, shell) = (Gateway::local().await, Shell::new());
+    writ.action(json!({"impact": cents()})).await;
+    shell.run(&writ.agent, "invoke send amount=5 order=1001").await.says("0.05 USD");
+    assert_eq!(writ.provider.last().json(), json!({"amount": 5, "order": "1001"}));
+    let emails = json!({"dimension": "emails", "amount": "count(input.to)", "bound": "exact"});
+    writ.action(json!({"name": "mail", "impact": emails})).await;
+    shell.run(&writ.agent, "invoke mail to=ann").await.ok();
+    assert_eq!(writ.provider.last().json(), json!({"to": ["ann"]}));
 }
 
 #[tokio::test]
@@ -36,6 +49,7 @@ async fn a_call_that_did_not_succeed_is_shown_and_fails_the_command() {
         let ran = shell.run(&writ.agent, &format!("invoke send amount={amount} --json")).await;
         has(&serde_json::from_str(&ran.fails(grade).out).unwrap(), json!({"grade": grade}));
     }
+    shell.run(&writ.agent, "invoke send amount=1").await.fails("writ resolve inv_");
     let unknown = shell.json(&writ.operator, "log --status unknown --since 1h").await;
     let id = text(&unknown[0]["id"]);
     for (line, words) in [

@@ -10,6 +10,7 @@ async fn a_receipt_verifies_offline_and_a_changed_one_does_not() {
     let other = writ.agent.invoke("send", json!({"amount": 1})).await.ok();
     let (receipt, nobody) = (text(&call["receipt"]), writ.root.with_key(""));
     shell.run(&nobody, &format!("receipt verify {receipt}")).await.says("2.50 USD");
+    shell.run(&writ.agent, &format!("receipt verify {}", text(&call["id"]))).await.says("2.50 USD");
     shell.run(&nobody, "receipt keys > keys.json").await.ok();
 
     let verify = async |file: String, flags: &str| {

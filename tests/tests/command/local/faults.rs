@@ -5,6 +5,8 @@ use super::*;
 #[tokio::test]
 async fn check_names_every_fault_of_every_file_at_its_line() {
     let shell = Shell::new();
+    shell.offline("check").await.fails("there is no folder writ here");
+    shell.write("writ/api.yaml", "openapi: 3.1.0\npaths: {}\n");
     let action = "actions:\n  - name: a\n    urlTemplate: https://provider.test/a\n";
     shell.write(
         "writ/a.yaml",
@@ -20,6 +22,7 @@ async fn check_names_every_fault_of_every_file_at_its_line() {
     );
     let ran = shell.offline("check").await;
     for expected in [
+        "writ/api.yaml: this is an OpenAPI document; `writ import`",
         "writ/a.yaml:4:5: actions.0.timeoutSeconds: must be an integer from 1 to 20",
         "writ/a.yaml:5:5: actions.0.requiresApproval: must be true or false",
         "writ/a.yaml:6:1: policy: is not a section",

@@ -20,6 +20,27 @@ async fn init_makes_working_keys_once() {
 }
 
 #[tokio::test]
+async fn keys_and_environments_find_the_root_key_only_when_no_key_is_given() {
+    let (writ, shell) = (Gateway::local().await, Shell::new());
+    let (nobody, data) = (writ.root.with_key(""), format!("--data {}", writ.folder().display()));
+    shell.run(&nobody, &format!("environments create staging {data}")).await.says("env_staging");
+    let line = format!("keys create bot --role agent {data}");
+    shell.run(&writ.operator, &line).await.fails("WRIT_KEY is not the root key");
+    shell.run(&nobody, &line).await.says("writ_default_");
+    shell.run(&nobody, "keys list").await.fails("there is no writ-data/root.key");
+    shell.write("writ-data/root.key", "the-root-key-of-another-gateway");
+    shell.run(&nobody, "keys list").await.fails("writ-data/root.key is not the root key");
+}
+
+#[tokio::test]
+async fn a_backup_is_reported_as_json_with_json() {
+    let (writ, shell) = (Gateway::local().await, Shell::new());
+    let line = format!("backup copy --data {}", writ.folder().display());
+    has(&shell.json(&writ.root, &line).await, json!({"destination": "copy"}));
+    assert_eq!(shell.read("copy/root.key").trim(), writ.root.key);
+}
+
+#[tokio::test]
 async fn a_key_is_made_listed_and_revoked() {
     let (writ, shell) = (Gateway::local().await, Shell::new());
     let line = "keys create bot --role agent --scope a.b,c.d --expires 2d";

@@ -1,5 +1,8 @@
 //! What reaches the terminal, and gateways that do not answer as they should.
 
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::net::{TcpListener, TcpSocket};
+
 use super::*;
 
 const HOSTILE: &str = "a\x1b]0;title\x07\x1b[2J\r\u{9b}31m\u{202e}b\u{200b}\u{e0041}";
@@ -92,4 +95,45 @@ async fn a_lost_answer_is_asked_for_again_under_one_idempotency_key() {
     let key = sent[0].header("idempotency-key").unwrap();
     assert!(sent.len() > 1 && sent.iter().all(|one| one.header("idempotency-key") == Some(key)));
     ran.fails(&format!("--idempotency-key {key}"));
+}
+
+#[tokio::test]
+async fn an_answer_that_breaks_off_is_asked_for_again() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let key = Client::new(format!("http://{}", listener.local_addr().unwrap()), "key");
+    tokio::spawn(async move {
+        let body = r#"{"data": {"principal": "ann"}}"#;
+        for sent in [&body[..9], body] {
+            let mut stream = listener.accept().await.unwrap().0;
+            let mut head = BufReader::new(&mut stream).lines();
+            while !head.next_line().await.unwrap().unwrap().is_empty() {}
+            let reply = format!("HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n{sent}", body.len());
+            stream.write_all(reply.as_bytes()).await.unwrap();
+        }
+    });
+    Shell::new().run(&key, "whoami").await.says("ann");
+}
+
+#[tokio::test]
+async fn a_call_that_never_left_is_not_put_in_doubt() {
+    // Bound, so that the port is this test's own, but not listening.
+    let closed = TcpSocket::new_v4().unwrap();
+    closed.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let key = Client::new(format!("http://{}", closed.local_addr().unwrap()), "key");
+    for (line, words) in [("invoke send", "start `writ serve`"), ("invoke ..", "not a name or id")]
+    {
+        let ran = Shell::new().run(&key, line).await;
+        assert!(!ran.fails(words).err.contains("may have been made"), "{}", ran.err);
+    }
+}
+
+#[tokio::test]
+async fn a_call_stays_in_doubt_when_the_gateway_goes_after_taking_it() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let key = Client::new(format!("http://{}", listener.local_addr().unwrap()), "key");
+    tokio::spawn(async move {
+        let (stream, _) = listener.accept().await.unwrap();
+        stream.readable().await.unwrap();
+    });
+    Shell::new().run(&key, "invoke send").await.fails("may have been made");
 }

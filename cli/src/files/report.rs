@@ -5,8 +5,8 @@ use serde::Serialize;
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
+use super::item::{Item, Kind};
 use super::plan::{Change, Plan, Verb};
-use super::thing::{Kind, Thing};
 use super::yaml;
 use crate::terminal::{BAD, DIM, GOOD, PLAIN, STRONG, Text, WARY};
 
@@ -41,9 +41,9 @@ struct Entry<'a> {
     after: Option<Value>,
 }
 
-impl<'a> From<&'a Thing> for Name<'a> {
-    fn from(thing: &'a Thing) -> Self {
-        Self { kind: thing.kind(), name: thing.name() }
+impl<'a> From<&'a Item> for Name<'a> {
+    fn from(item: &'a Item) -> Self {
+        Self { kind: item.kind(), name: item.name() }
     }
 }
 
@@ -51,16 +51,16 @@ impl<'a> Report<'a> {
     pub fn new(plan: &Plan<'a>, environment: &'a str) -> Self {
         let entry = |change: &Change<'a>| Entry {
             change: change.verb,
-            subject: change.thing.into(),
+            subject: change.item.into(),
             needs_govern: change.governed(),
-            before: change.before.map(|stored| stored.thing.written().into()),
-            after: change.after.map(|declared| declared.thing.written().into()),
+            before: change.before.map(|stored| stored.item.written().into()),
+            after: change.after.map(|declared| declared.item.written().into()),
         };
         Self {
             environment,
             changes: plan.changes.iter().map(entry).collect(),
             unchanged: plan.unchanged,
-            not_in_files: plan.unlisted.iter().map(|thing| Name::from(*thing)).collect(),
+            not_in_files: plan.unlisted.iter().map(|item| Name::from(*item)).collect(),
             applied: false,
         }
     }

@@ -1,5 +1,7 @@
 //! Requests to the gateway at `WRIT_URL`, with the key in `WRIT_KEY`.
 
+mod request;
+
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -10,55 +12,18 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::{Host, Url};
-use writ_domain::id::token;
-use writ_engine::ports::{Clock, SystemClock};
 
-use crate::failure::Failure;
+pub use self::request::{IDEMPOTENCY_KEY, Request};
+use crate::failure::{Failure, code};
 use crate::terminal::note;
 
 const DEFAULT_URL: &str = "http://127.0.0.1:8750";
-pub const IDEMPOTENCY_KEY: &str = "Idempotency-Key";
+/// The most items that the API gives in one page of a log.
+pub const PAGE: usize = 100;
 /// The gateway ends every request within 25 seconds.
 const TIMEOUT: Duration = Duration::from_secs(40);
 const PAUSES: [Duration; 3] =
     [Duration::from_millis(250), Duration::from_secs(1), Duration::from_secs(2)];
-
-#[derive(Clone, Default)]
-pub struct Request {
-    pub method: Method,
-    /// The segments after `/api/v1`.
-    pub path: Vec<String>,
-    pub query: Vec<(&'static str, String)>,
-    pub headers: Vec<(&'static str, String)>,
-    pub body: Option<Value>,
-}
-
-impl Request {
-    pub fn get(path: &[&str]) -> Self {
-        Self::new(Method::GET, path, None)
-    }
-
-    pub fn new(method: Method, path: &[&str], body: Option<Value>) -> Self {
-        let path = path.iter().map(|&segment| segment.into()).collect();
-        Self { method, path, body, ..Self::default() }
-    }
-
-    pub fn with(mut self, name: &'static str, value: impl ToString) -> Self {
-        self.query.retain(|(other, _)| *other != name);
-        self.query.push((name, value.to_string()));
-        self
-    }
-
-    /// A write gets a key if it has none, which makes it safe to send again.
-    pub fn idempotency_key(&mut self) -> String {
-        if let Some((_, key)) = self.headers.iter().find(|(name, _)| *name == IDEMPOTENCY_KEY) {
-            return key.clone();
-        }
-        let key = token(&[SystemClock.random()]);
-        self.headers.push((IDEMPOTENCY_KEY, key.clone()));
-        key
-    }
-}
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -152,8 +117,12 @@ impl Client {
         shaped(self.send(request).await?)
     }
 
+    pub async fn list(&self, request: Request) -> Result<Vec<Value>> {
+        self.first(usize::MAX, request).await
+    }
+
     /// A list's items, page after page, until it ends or `most` have come.
-    pub async fn list(&self, mut request: Request, most: usize) -> Result<Vec<Value>> {
+    pub async fn first(&self, most: usize, mut request: Request) -> Result<Vec<Value>> {
         let mut items = Vec::new();
         loop {
             let Success { mut data, pagination, .. } = self.exchange(request.clone()).await?;
@@ -207,54 +176,75 @@ impl Client {
     pub async fn fetch<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
         let request =
             request.build().into_diagnostic().wrap_err("a header's value is not valid")?;
-        let mut pauses = PAUSES.into_iter();
+        let (mut pauses, mut doubt) = (PAUSES.into_iter(), None);
         loop {
             let copy = request.try_clone().ok_or_else(|| miette!("cannot repeat the request"))?;
             let outcome = self.http.execute(copy).await;
-            let may_pass = match &outcome {
-                Ok(response) => matches!(response.status().as_u16(), 429 | 502..=504),
-                Err(error) => !error.is_connect() || self.has_answered.load(Relaxed),
+            let status = outcome.as_ref().ok().map(|response| response.status().as_u16());
+            let failure = match self.read_json(outcome).await {
+                Ok(reply) => return Ok(reply),
+                Err(failure) => failure,
             };
-            if let Some(pause) = pauses.next().filter(|_| may_pass) {
-                tokio::time::sleep(pause).await;
-                continue;
-            }
-            let response = self.accept(outcome).await?;
-            let body = response.bytes().await.map_err(|error| self.unreachable(&error))?;
-            return serde_json::from_slice(&body).map_err(|_| self.stranger(StatusCode::OK));
+            let is_unreachable = failure.code == code::UNREACHABLE;
+            let may_pass = matches!(status, Some(429 | 502..=504))
+                || failure.code == code::NO_ANSWER
+                || (is_unreachable && self.has_answered.load(Relaxed));
+            let Some(pause) = pauses.next().filter(|_| may_pass) else {
+                // That the gateway has gone since does not mean that it never got the request.
+                return Err(doubt.filter(|_| is_unreachable).unwrap_or(failure).into());
+            };
+            doubt = Some(failure).filter(Failure::leaves_doubt).or(doubt);
+            tokio::time::sleep(pause).await;
         }
     }
 
+    async fn read_json<T: DeserializeOwned>(
+        &self,
+        outcome: reqwest::Result<Response>,
+    ) -> Result<T, Failure> {
+        let response = self.accept(outcome).await?;
+        let body = response.bytes().await.map_err(|error| self.no_answer(&error))?;
+        serde_json::from_slice(&body).map_err(|_| self.stranger(StatusCode::OK))
+    }
+
     /// The response if it is a success, and otherwise what it says is wrong.
-    pub async fn accept(&self, outcome: reqwest::Result<Response>) -> Result<Response> {
-        let response = outcome.map_err(|error| self.unreachable(&error))?;
+    pub async fn accept(&self, outcome: reqwest::Result<Response>) -> Result<Response, Failure> {
+        let response = outcome.map_err(|error| self.no_answer(&error))?;
         self.has_answered.store(true, Relaxed);
         let status = response.status();
         if status.is_success() {
             return Ok(response);
         }
         if let Some(target) = response.headers().get(LOCATION) {
-            bail!(
+            let message = format!(
                 "{} redirects to {}, and the key is not sent on; set WRIT_URL to the gateway itself",
                 self.address(),
                 String::from_utf8_lossy(target.as_bytes())
             );
+            return Err(Failure::new(code::NOT_WRIT, message));
         }
         let Refusal { error, request_id } =
             response.json().await.map_err(|_| self.stranger(status))?;
-        Err(Failure { request_id, ..error }.into())
+        Err(Failure { request_id, ..error })
     }
 
-    fn unreachable(&self, error: &reqwest::Error) -> miette::Report {
+    fn no_answer(&self, error: &reqwest::Error) -> Failure {
         let causes = std::iter::successors(Some(error as &dyn std::error::Error), |e| e.source());
         let cause = causes.last().map(ToString::to_string).unwrap_or_default();
-        let hint = if error.is_connect() { "; start `writ serve`, or set WRIT_URL" } else { "" };
-        let message = format!("no answer from {}: {cause}{hint}", self.address());
-        Failure { code: "NO_ANSWER".into(), message, ..Failure::default() }.into()
+        let message = format!("no answer from {}: {cause}", self.address());
+        if error.is_connect() {
+            return Failure::new(
+                code::UNREACHABLE,
+                message + "; start `writ serve`, or set WRIT_URL",
+            );
+        }
+        Failure::new(code::NO_ANSWER, message)
     }
 
-    fn stranger(&self, status: StatusCode) -> miette::Report {
-        miette!("{} answered {status}, but not as Writ does; check WRIT_URL", self.address())
+    fn stranger(&self, status: StatusCode) -> Failure {
+        let address = self.address();
+        let message = format!("{address} answered {status}, but not as Writ does; check WRIT_URL");
+        Failure::new(code::NOT_WRIT, message)
     }
 }
 

@@ -1,4 +1,4 @@
-//! The kinds of things that files hold. Each is read by the gateway's own reader.
+//! The kinds of items that files hold. Each is read by the gateway's own reader.
 
 use std::fmt;
 use std::sync::LazyLock;
@@ -27,7 +27,7 @@ pub enum Kind {
 
 #[derive(Debug, PartialEq, Serialize)]
 #[serde(untagged)]
-pub enum Thing {
+pub enum Item {
     Integration(Box<NamedIntegration>),
     Action(Box<Definition>),
     Policy(Box<PolicyTerms>),
@@ -82,12 +82,12 @@ impl Kind {
     }
 
     /// Checks all that can be checked without a gateway.
-    pub fn read(self, value: Value) -> Result<Thing, Faults> {
+    pub fn read(self, value: Value) -> Result<Item, Faults> {
         Ok(match self {
-            Self::Integration => Thing::Integration(NamedIntegration::read(value)?.into()),
-            Self::Action => Thing::Action(Definition::parse(value, &|_| Ok(()))?.into()),
-            Self::Policy => Thing::Policy(PolicyTerms::from_value(value)?.into()),
-            Self::Limit => Thing::Limit(NewLimit::from_value(value)?),
+            Self::Integration => Item::Integration(NamedIntegration::read(value)?.into()),
+            Self::Action => Item::Action(Definition::parse(value, &|_| Ok(()))?.into()),
+            Self::Policy => Item::Policy(PolicyTerms::from_value(value)?.into()),
+            Self::Limit => Item::Limit(NewLimit::from_value(value)?),
         })
     }
 
@@ -128,7 +128,7 @@ impl fmt::Display for Kind {
     }
 }
 
-impl Thing {
+impl Item {
     pub fn kind(&self) -> Kind {
         match self {
             Self::Integration(_) => Kind::Integration,
@@ -147,7 +147,7 @@ impl Thing {
         }
     }
 
-    /// What matches a thing in a file with one on the gateway.
+    /// What matches an item in a file with one on the gateway.
     pub fn key(&self) -> (Kind, &str) {
         (self.kind(), self.name())
     }

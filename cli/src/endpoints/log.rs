@@ -3,16 +3,15 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use clap::ArgMatches;
 use jiff::{SignedDuration, Timestamp};
 use miette::Result;
 use serde_json::Value;
 
-use super::calls::{PAGE, is_open, newest};
-use super::show_list;
+use super::calls::is_open;
+use super::flow::Run;
 use super::table::LOG;
-use crate::client::{Client, Request};
-use crate::terminal::{Table, Terminal, Text};
+use crate::client::{Client, PAGE, Request};
+use crate::terminal::{Table, Text};
 
 const PAUSE: Duration = Duration::from_millis(500);
 /// A call is listed by when it began, but may be stored as late as it ends. So each poll looks a
@@ -23,38 +22,39 @@ const POLLS_BETWEEN_FAR_LOOKS: u64 = 20;
 /// The filters that a call can come to fit later. They are applied here, so that it is seen to.
 const CHANGING: [&str; 2] = ["status", "grade"];
 
-pub async fn log(
-    client: &Client,
-    request: Request,
-    given: &ArgMatches,
-    terminal: &Terminal,
-) -> Result<()> {
-    if !given.get_flag("follow") {
-        return show_list(terminal, newest(client, request, given).await?, LOG);
-    }
-    let (wanted, query) =
-        request.query.iter().cloned().partition::<Vec<_>, _>(|(name, _)| CHANGING.contains(name));
-    let mut watch = Watch::start(client, Request { query, ..request.clone() }).await?;
-    let mut calls = newest(client, request, given).await?;
-    calls.reverse();
-    for call in &calls {
-        watch.is_news(call);
-    }
-    let mut table = Table::new(LOG);
-    for poll in 1u64.. {
-        calls.retain(|call| wanted.iter().all(|(name, value)| call[name] == *value));
-        terminal.print(&if terminal.json {
-            Text::lines(&calls.iter().map(|call| format!("{call}\n")).collect::<String>())
-        } else {
-            table.rows(&calls)
-        })?;
-        if terminal.is_closed() {
-            break;
+impl Run<'_> {
+    pub async fn log(&self, request: Request) -> Result<()> {
+        let Self { client, given, terminal } = *self;
+        if !given.get_flag("follow") {
+            return self.show_list(&self.newest(request).await?, LOG);
         }
-        tokio::time::sleep(PAUSE).await;
-        calls = watch.poll(poll.is_multiple_of(POLLS_BETWEEN_FAR_LOOKS)).await?;
+        let (wanted, query) = request
+            .query
+            .iter()
+            .cloned()
+            .partition::<Vec<_>, _>(|(name, _)| CHANGING.contains(name));
+        let mut watch = Watch::start(client, Request { query, ..request.clone() }).await?;
+        let mut calls = self.newest(request).await?;
+        calls.reverse();
+        for call in &calls {
+            watch.is_news(call);
+        }
+        let mut table = Table::new(LOG);
+        for poll in 1u64.. {
+            calls.retain(|call| wanted.iter().all(|(name, value)| call[name] == *value));
+            terminal.print(&if terminal.json {
+                Text::lines(&calls.iter().map(|call| format!("{call}\n")).collect::<String>())
+            } else {
+                table.rows(&calls)
+            })?;
+            if terminal.is_closed() {
+                break;
+            }
+            tokio::time::sleep(PAUSE).await;
+            calls = watch.poll(poll.is_multiple_of(POLLS_BETWEEN_FAR_LOOKS)).await?;
+        }
+        Ok(())
     }
-    Ok(())
 }
 
 struct Seen {
@@ -74,7 +74,7 @@ struct Watch<'a> {
 impl<'a> Watch<'a> {
     /// Takes in the calls that are already there.
     async fn start(client: &'a Client, request: Request) -> Result<Self> {
-        let last = client.list(request.clone().with("limit", 1), 1).await?;
+        let last = client.first(1, request.clone().with("limit", 1)).await?;
         let latest = last.first().map_or(Timestamp::UNIX_EPOCH + FAR, began);
         let mut watch = Self { client, request, seen: BTreeMap::new(), latest };
         watch.poll(true).await?;
@@ -87,7 +87,7 @@ impl<'a> Watch<'a> {
         let floor = floor.and_then(|(_, time)| time.parse().ok()).unwrap_or(Timestamp::MIN);
         let since = floor.max(self.latest - if far { FAR } else { NEAR });
         let request = self.request.clone().with("since", since).with("limit", PAGE);
-        let mut calls = self.client.list(request, usize::MAX).await?;
+        let mut calls = self.client.list(request).await?;
         if far {
             self.seen.retain(|_, seen| seen.may_change || seen.began >= since);
             for (id, _) in self.seen.iter().rev().filter(|(_, seen)| seen.began < since) {

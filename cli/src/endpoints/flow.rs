@@ -1,0 +1,151 @@
+//! What a command does with its request, and how it shows the reply.
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::{Arg, ArgAction, ArgMatches, value_parser};
+use jiff::SignedDuration;
+use miette::{Result, bail};
+use serde_json::Value;
+
+use super::Members;
+use crate::client::{Client, PAGE, Request};
+use crate::terminal::{Table, Terminal, Text, note, record};
+
+#[derive(Clone, Copy)]
+pub enum Flow {
+    /// One item; with no members named, all of them.
+    Record(Members),
+    /// A whole list, as a table.
+    List(Members),
+    /// The newest items of a list without end.
+    Newest(Members),
+    /// A word on what was done.
+    Done(&'static str),
+    /// An item with a member that the gateway never shows again.
+    Reveal(&'static str),
+    /// Data that has no better form than JSON.
+    Raw,
+    Integration,
+    Log,
+    Invoke,
+    Preview,
+    /// A call, whose outcome is the exit status.
+    Outcome,
+    AwaitCall,
+    AwaitApproval,
+}
+
+impl Flow {
+    /// The arguments that steer a flow, and are no field of its request.
+    pub fn arguments(self) -> Vec<Arg> {
+        let switch = |name| Arg::new(name).long(name).action(ArgAction::SetTrue);
+        let input = Arg::new("INPUT").num_args(0..).help(
+            "NAME=VALUE pairs, typed by the action's schema; or JSON; or a file; or - to read it",
+        );
+        let timeout = Arg::new("timeout").long("timeout").value_name("SPAN").value_parser(span);
+        let timeout = timeout.help("Stop waiting after this long, such as 90s or 10m");
+        let limit = Arg::new("limit").long("limit").short('n').value_name("N").default_value("20");
+        let limit = limit.value_parser(value_parser!(usize)).help("How many to show");
+        match self {
+            Self::Invoke => {
+                let wait = switch("wait").help("If the call is parked, wait for its outcome");
+                vec![input, wait, timeout.requires("wait")]
+            }
+            Self::Preview => vec![input],
+            Self::Integration => {
+                vec![
+                    switch("client-secret")
+                        .help("Read the client secret from a prompt or standard input"),
+                ]
+            }
+            Self::AwaitCall | Self::AwaitApproval => vec![timeout],
+            Self::Newest(_) => vec![limit],
+            Self::Log => {
+                let follow = switch("follow").short('f').conflicts_with("until");
+                vec![limit, follow.help("Go on showing calls as they come and change")]
+            }
+            _ => Vec::new(),
+        }
+    }
+}
+
+fn span(text: &str) -> Result<Duration, &'static str> {
+    let span = text.parse().map(SignedDuration::from_secs).or_else(|_| text.parse());
+    span.ok().and_then(|span| span.try_into().ok()).ok_or("expected a span such as 90s, 10m or 2h")
+}
+
+/// One run of a command: its gateway, its arguments and its output.
+pub struct Run<'a> {
+    pub client: &'a Client,
+    pub given: &'a ArgMatches,
+    pub terminal: &'a Terminal,
+}
+
+impl Run<'_> {
+    pub async fn follow(&self, flow: Flow, request: Request) -> Result<ExitCode> {
+        let client = self.client;
+        match flow {
+            Flow::Record(members) => self.show_record(&client.send(request).await?, members),
+            Flow::List(members) => self.show_list(&client.list(request).await?, members),
+            Flow::Newest(members) => self.show_list(&self.newest(request).await?, members),
+            Flow::Done(word) => self.done(request, word).await,
+            Flow::Reveal(member) => self.reveal(&client.send(request).await?, member),
+            Flow::Raw => self.raw(request).await,
+            Flow::Integration => self.put_integration(request).await,
+            Flow::Log => self.log(request).await,
+            Flow::Preview => self.preview(request).await,
+            Flow::Invoke => return self.invoke(request).await,
+            Flow::Outcome => return self.conclude(&client.send(request).await?),
+            Flow::AwaitCall => return self.await_call(request).await,
+            Flow::AwaitApproval => return self.await_approval(request).await,
+        }
+        .map(|()| ExitCode::SUCCESS)
+    }
+
+    pub async fn newest(&self, request: Request) -> Result<Vec<Value>> {
+        let most = self.given.get_one("limit").copied().unwrap_or(PAGE);
+        self.client.first(most, request.with("limit", most.clamp(1, PAGE))).await
+    }
+
+    pub fn show_record(&self, item: &Value, members: Members) -> Result<()> {
+        self.terminal.show(item, || record(item, members))
+    }
+
+    pub fn show_list(&self, items: &[Value], members: Members) -> Result<()> {
+        if items.is_empty() && !self.terminal.json {
+            note("There are none.");
+        }
+        self.terminal.show(&items, || Table::new(members).rows(items))
+    }
+
+    async fn done(&self, request: Request, word: &str) -> Result<()> {
+        let subject = request.path.last().cloned().unwrap_or_default();
+        let said = || Text::lines(&format!("{word} {subject}"));
+        self.terminal.show(&self.client.send(request).await?, said)
+    }
+
+    fn reveal(&self, item: &Value, member: &str) -> Result<()> {
+        self.show_record(item, &[])?;
+        if item[member].is_null() {
+            bail!("the answer that held its {member} was lost; remove it and make another");
+        }
+        if !self.terminal.json {
+            note("Keep the key now: it is not shown again.");
+        }
+        Ok(())
+    }
+
+    async fn raw(&self, request: Request) -> Result<()> {
+        let reply = self.client.exchange(request).await?;
+        self.terminal.print(&Text::json(&reply.data))?;
+        if let Some(errors) = reply.errors.filter(|all| *all != Value::Array(Vec::new())) {
+            bail!("some parts failed: {errors}");
+        }
+        Ok(())
+    }
+}
+
+pub fn exit_code(succeeded: bool) -> ExitCode {
+    if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
