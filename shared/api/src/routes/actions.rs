@@ -1,8 +1,12 @@
+use axum::body::Bytes;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
 use jiff::Timestamp;
 use serde_json::Value;
 use writ_domain::action::{Definition, Spec};
 use writ_domain::id::{ActionId, VersionId};
 use writ_domain::impact::ImpactDeclaration;
+use writ_domain::json;
 use writ_domain::rule::{boolean, from_text};
 use writ_engine::config::catalog::{Action, Sight, Version};
 
@@ -120,6 +124,9 @@ async fn create_action(
     Ok(created(ActionView::from(&engine.create_action(&caller, body).await?)))
 }
 
+/// The start of the whole list, written once for each revision.
+struct FirstPage(Bytes);
+
 /// Lists the actions by name. Takes `actions:read`; `actions:invoke` shows outlines of those it may call.
 #[utoipa::path(get, path = "/actions", params(Cursor, ("includeArchived" = Option<bool>, Query)), responses((status = OK, body = Success<Vec<SeenAction>>)))]
 async fn list_actions(
@@ -130,7 +137,17 @@ async fn list_actions(
     let (from, with_archived) =
         query.read(|fields| (Cursor::read(fields), include_archived(fields)))?;
     let catalog = engine.catalog(&caller, with_archived).await?;
-    Ok(from.list(catalog.iter().map(|action| SeenAction::new(action, catalog.sight))))
+    let seen = || catalog.iter().map(|action| SeenAction::new(action, catalog.sight));
+    // An outline depends on the key, and callers choose the cursor, so neither is kept.
+    if catalog.sight == Sight::Outline || from.cursor > 0 {
+        return Ok(from.list(seen()));
+    }
+    let write = async {
+        let (data, pagination) = from.cut(seen());
+        Ok(FirstPage(json::to_text(&Success::new(data, pagination)).into()))
+    };
+    let page = caller.revision.derived(if with_archived { "all" } else { "live" }, write).await?;
+    Ok(([(CONTENT_TYPE, "application/json")], page.0.clone()).into_response())
 }
 
 /// One action, by name or id.
