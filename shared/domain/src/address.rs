@@ -142,6 +142,11 @@ fn is_public(address: IpAddr) -> bool {
     }
 }
 
+/// `text` as a URL, if it is an http or https one.
+pub fn web_url(text: &str) -> Option<Url> {
+    Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
+}
+
 /// The host of a URL's authority, and its port if it names one.
 pub fn split_port(authority: &str) -> (&str, Option<u16>) {
     let split =

@@ -14,6 +14,11 @@ use crate::{json, rule};
 
 const DAY: u32 = 24 * 60 * 60;
 
+/// Reads how many seconds an approval may stay pending.
+pub(crate) fn read_lifetime(fields: &mut Fields, name: &'static str) -> u32 {
+    fields.optional(name, rule::integer(1..=30 * DAY)).unwrap_or(DAY)
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ApprovalKind {
@@ -177,8 +182,7 @@ impl Read for NewApproval {
         let description = fields.optional("description", rule::text(0..=5000));
         let payload =
             fields.optional("payload", |value| json::check_integers(&value, "").map(|()| value));
-        let expires_in_seconds =
-            fields.optional("expiresInSeconds", rule::integer(1..=30 * DAY)).unwrap_or(DAY);
+        let expires_in_seconds = read_lifetime(fields, "expiresInSeconds");
         let links = Links::read_tracing(fields);
         Some(Self { title: title?, description, payload, expires_in_seconds, links })
     }

@@ -12,6 +12,7 @@ use crate::rule::{Rule, choice, refuse, string};
 
 pub const MONEY: &str = "money";
 pub const RESOURCE_MUTATIONS: &str = "resource_mutations";
+pub(crate) const EMAILS: &str = "emails";
 /// Counters are signed 64-bit integers in every store.
 const MOST: u64 = i64::MAX as u64;
 const GRAMMAR: &str = "must be a string: an integer such as \"1\", \"input.<path>\" or \
@@ -54,6 +55,25 @@ impl ImpactDeclaration {
             Term::Literal(_) => None,
             Term::Input(path) => Some((path.to_string(), "integer")),
             Term::Count(path) => Some((path.to_string(), "array")),
+        }
+    }
+
+    pub(crate) fn exactly(amount: &str, dimension: &str, unit: &str) -> Self {
+        let [amount, dimension, unit] = [amount, dimension, unit].map(str::to_owned);
+        Self { dimension, unit, amount, bound: Bound::Exact }
+    }
+
+    pub(crate) fn one_mutation() -> Self {
+        Self::exactly("1", RESOURCE_MUTATIONS, RESOURCE_MUTATIONS)
+    }
+
+    /// What one call of this declaration changes, once its amount is known.
+    pub(crate) fn measured(&self, amount: Option<u64>) -> Impact {
+        Impact {
+            dimension: self.dimension.clone(),
+            unit: self.unit.clone(),
+            amount,
+            bound: self.bound,
         }
     }
 }
@@ -106,8 +126,7 @@ fn settle_measure(
 ) -> Option<(String, String)> {
     let dimension = fields.required("dimension", rule)?;
     let unit = unit.map_or_else(|| dimension.clone(), |unit| unit.to_ascii_lowercase());
-    let is_currency = unit.len() == 3 && unit.bytes().all(|byte| byte.is_ascii_lowercase());
-    if dimension == MONEY && !is_currency {
+    if dimension == MONEY && !is_currency(&unit) {
         fields.fault(unit_field, "must be a three-letter currency, such as usd, for money");
     } else if dimension != MONEY && unit != dimension {
         fields.fault(
@@ -118,6 +137,10 @@ fn settle_measure(
         return Some((dimension, unit));
     }
     None
+}
+
+pub(crate) fn is_currency(code: &str) -> bool {
+    code.len() == 3 && code.bytes().all(|byte| byte.is_ascii_lowercase())
 }
 
 /// A parsed `amount` expression.
@@ -191,7 +214,7 @@ impl Amount {
 pub fn quantity(amount: u64, dimension: &str, unit: &str) -> String {
     if dimension != MONEY {
         let noun = match (amount, unit) {
-            (1, RESOURCE_MUTATIONS | "emails") => unit.trim_end_matches('s'),
+            (1, RESOURCE_MUTATIONS | EMAILS) => unit.trim_end_matches('s'),
             _ => unit,
         };
         return format!("{amount} {}", noun.replace('_', " "));

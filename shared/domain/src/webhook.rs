@@ -13,6 +13,7 @@ use serde_json::Value;
 use url::Url;
 use utoipa::ToSchema;
 
+use crate::address::web_url;
 use crate::event::{Event, EventData, EventType};
 use crate::fault::Faults;
 use crate::fields::{Fields, Read};
@@ -68,12 +69,8 @@ impl Read for NewWebhook {
 }
 
 fn receiver_url(value: Value) -> Result<Url, Faults> {
-    let plain = |url: &Url| {
-        matches!(url.scheme(), "https" | "http")
-            && url.username().is_empty()
-            && url.password().is_none()
-    };
-    let url = Url::parse(&rule::text(1..=2048)(value)?).ok().filter(plain);
+    let plain = |url: &Url| url.username().is_empty() && url.password().is_none();
+    let url = web_url(&rule::text(1..=2048)(value)?).filter(plain);
     url.ok_or_else(|| rule::refuse("must be an https URL with no user name"))
 }
 

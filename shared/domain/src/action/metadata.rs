@@ -7,6 +7,7 @@ use utoipa::ToSchema;
 use super::destination::Reach;
 use super::route::{self, Route};
 use super::spec::{Method, Spec};
+use crate::access::{Scope, scope_name};
 use crate::fault::Faults;
 use crate::fields::{Fields, Read};
 use crate::path::Path;
@@ -15,7 +16,7 @@ use crate::schema;
 
 /// The namespace of actions that name no vendor.
 pub const DEFAULT_VENDOR: &str = "app";
-pub const DEFAULT_SCOPE: &str = "actions:invoke";
+pub const DEFAULT_SCOPE: &str = Scope::ACTIONS_INVOKE.0;
 const REQUIRED_OF_A_VENDOR: [&str; 7] =
     ["uri", "method", "domain", "resource", "verb", "outputSchema", "summary"];
 
@@ -92,7 +93,7 @@ impl Read for Metadata {
             resource: fields.optional("resource", word(1..=100, "_-.")),
             verb: fields.optional("verb", word(1..=100, "_-.")),
             output_schema: fields.optional("outputSchema", object),
-            required_scope: fields.nullable("requiredScope", word(1..=128, "_-.:/")),
+            required_scope: fields.nullable("requiredScope", scope_name()),
             summary: fields.optional("summary", text(1..=1000)),
             side_effects: fields.optional("sideEffects", sentences()),
             preconditions: fields.optional("preconditions", sentences()),

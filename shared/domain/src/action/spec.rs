@@ -17,9 +17,8 @@ use crate::fields::{Fields, Read};
 use crate::impact::ImpactDeclaration;
 use crate::rule::{boolean, choice, integer, refuse, string, text};
 use crate::template::normalise;
-use crate::{json, schema};
+use crate::{approval, json, schema};
 
-const DAY: u32 = 24 * 60 * 60;
 const MOST_HEADERS: usize = 100;
 const SUPPLIED_BY_ADAPTERS: [&str; 4] = ["urlTemplate", "headers", "bodyTemplate", "governed"];
 pub(super) const DECLARATIONS: [&str; 4] = ["impact", "verify", "failWhen", "successWhen"];
@@ -168,9 +167,7 @@ impl Spec {
             body_template: fields.optional("bodyTemplate", body),
             input_schema: fields.optional("inputSchema", schema::read),
             requires_approval: fields.optional("requiresApproval", boolean).unwrap_or(false),
-            approval_ttl_seconds: fields
-                .optional("approvalTtlSeconds", integer(1..=30 * DAY))
-                .unwrap_or(DAY),
+            approval_ttl_seconds: approval::read_lifetime(fields, "approvalTtlSeconds"),
             timeout_seconds: fields.optional("timeoutSeconds", integer(1..=20)).unwrap_or(15),
             read_only: fields.optional("readOnly", boolean).unwrap_or(false),
             require_end_user: fields.optional("requireEndUser", boolean).unwrap_or(false),

@@ -37,10 +37,12 @@ impl Templates {
             .as_ref()
             .map(|given| HeaderTemplates::parse(parser, given))
             .unwrap_or_default();
-        let is_form = headers
-            .content_type()
-            .is_some_and(|media| media.essence_str() == mime::APPLICATION_WWW_FORM_URLENCODED);
-        let body = BodyTemplate::parse(parser, spec.method, spec.body_template.as_ref(), is_form);
+        let body = BodyTemplate::parse(
+            parser,
+            spec.method,
+            spec.body_template.as_ref(),
+            headers.content_type(),
+        );
         for mention in &parser.mentions {
             if let Part::Value(source @ Source::Response(_), _) = &mention.part {
                 let message =
@@ -86,11 +88,10 @@ impl Templates {
     }
 
     pub fn measure(&self, input: &Value, faults: &mut Faults) -> Vec<Impact> {
-        let measure = |(declared, amount): &(ImpactDeclaration, Amount)| Impact {
-            dimension: declared.dimension.clone(),
-            unit: declared.unit.clone(),
-            amount: amount.evaluate(input).map_err(|found| faults.merge(found)).ok().flatten(),
-            bound: declared.bound,
+        let measure = |(declared, amount): &(ImpactDeclaration, Amount)| {
+            declared.measured(
+                amount.evaluate(input).map_err(|found| faults.merge(found)).ok().flatten(),
+            )
         };
         self.impact.iter().map(measure).collect()
     }

@@ -1,20 +1,18 @@
 //! `github.file_update`: commits new text for one file on one branch.
 
 use data_encoding::BASE64;
-use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::answers::encoded;
 use super::{
-    Adapter, Answers, Effect, Fact, Inspection, Kind, Stop, Write, configure, exactly, outlined,
-    typed,
+    Adapter, Answers, Effect, Fact, Inspection, Kind, SKEW, Stop, Write, configure, typed,
 };
 use crate::action::{Finding, Method};
 use crate::fault::Faults;
 use crate::fields::{Fields, Read};
 use crate::id::InvocationId;
-use crate::impact::{Impact, ImpactDeclaration, RESOURCE_MUTATIONS};
+use crate::impact::{Impact, ImpactDeclaration};
 use crate::json;
 use crate::rule::{self, refuse};
 
@@ -31,8 +29,6 @@ pub(super) const KIND: Kind = Kind {
 
 /// A commit here runs code with the repository's secrets.
 const WORKFLOWS: &str = ".github/workflows/";
-/// How far GitHub's clock may be behind this one.
-const SKEW: SignedDuration = SignedDuration::from_mins(15);
 
 #[derive(Clone)]
 struct Config {
@@ -104,11 +100,11 @@ impl Adapter for Config {
     }
 
     fn outline(&self) -> ImpactDeclaration {
-        outlined("1", RESOURCE_MUTATIONS, RESOURCE_MUTATIONS)
+        ImpactDeclaration::one_mutation()
     }
 
     fn impact(&self, _: &Value) -> Vec<Impact> {
-        vec![exactly(Some(1), RESOURCE_MUTATIONS, RESOURCE_MUTATIONS)]
+        vec![self.outline().measured(Some(1))]
     }
 
     fn effect(&self, input: &Value, id: InvocationId) -> Result<Box<dyn Effect>, Faults> {

@@ -12,6 +12,7 @@ mod stripe;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::SignedDuration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -25,11 +26,15 @@ use crate::action::{Finding, Method};
 use crate::fault::Faults;
 use crate::fields::{Fields, Read};
 use crate::id::InvocationId;
-use crate::impact::{Bound, Impact, ImpactDeclaration};
+use crate::impact::{Impact, ImpactDeclaration};
 use crate::rule::{self, refuse};
 use crate::secret;
 
 const KINDS: &[Kind] = &[stripe::KIND, github::KIND, resend::KIND];
+/// The name under which a provider's record holds the invocation's id.
+const TAG: &str = "writ_invocation";
+/// How far a provider's clock may be behind this one.
+const SKEW: SignedDuration = SignedDuration::from_mins(15);
 
 /// Origins that replace the providers' own, by provider.
 pub type Origins = BTreeMap<String, Url>;
@@ -142,14 +147,4 @@ fn configure<A: Adapter + Read + 'static>(config: Value) -> Result<Box<dyn Adapt
 
 fn typed<T: DeserializeOwned>(input: &Value) -> Result<T, Faults> {
     T::deserialize(input).map_err(|error| refuse(error.to_string()))
-}
-
-fn exactly(amount: Option<u64>, dimension: &str, unit: &str) -> Impact {
-    let (dimension, unit) = (dimension.to_owned(), unit.to_owned());
-    Impact { dimension, unit, amount, bound: Bound::Exact }
-}
-
-fn outlined(amount: &str, dimension: &str, unit: &str) -> ImpactDeclaration {
-    let Impact { dimension, unit, bound, .. } = exactly(None, dimension, unit);
-    ImpactDeclaration { dimension, unit, amount: amount.to_owned(), bound }
 }

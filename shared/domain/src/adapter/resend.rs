@@ -1,19 +1,18 @@
 //! `resend.email_send`: sends one email from one domain.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::answers::encoded;
 use super::{
-    Adapter, Answers, Effect, Fact, Inspection, Kind, Stop, Write, configure, exactly, outlined,
-    typed,
+    Adapter, Answers, Effect, Fact, Inspection, Kind, SKEW, Stop, TAG, Write, configure, typed,
 };
 use crate::action::{Finding, Method};
 use crate::fault::Faults;
 use crate::fields::{Fields, Read};
 use crate::id::InvocationId;
-use crate::impact::{Impact, ImpactDeclaration};
+use crate::impact::{EMAILS, Impact, ImpactDeclaration};
 use crate::json;
 use crate::rule::{self, refuse};
 
@@ -28,12 +27,7 @@ pub(super) const KIND: Kind = Kind {
     configure: configure::<Config>,
 };
 
-const EMAILS: &str = "emails";
 const FIRST_PAGE: &str = "/emails?limit=100";
-/// The name of the tag that holds the invocation's id.
-const TAG: &str = "writ_invocation";
-/// How far Resend's clock may be behind this one.
-const SKEW: SignedDuration = SignedDuration::from_mins(15);
 const ONE_ADDRESS: &str = "must be one address, as ann@example.com or Ann <ann@example.com>, \
                            with none of <>@,;:\"()[]\\ in the name";
 
@@ -115,12 +109,16 @@ impl Adapter for Config {
     }
 
     fn outline(&self) -> ImpactDeclaration {
-        outlined("count(input.to) + count(input.cc) + count(input.bcc)", EMAILS, EMAILS)
+        ImpactDeclaration::exactly(
+            "count(input.to) + count(input.cc) + count(input.bcc)",
+            EMAILS,
+            EMAILS,
+        )
     }
 
     fn impact(&self, input: &Value) -> Vec<Impact> {
         let count = |field| input[field].as_array().map_or(0, |all| all.len() as u64);
-        vec![exactly(Some(count("to") + count("cc") + count("bcc")), EMAILS, EMAILS)]
+        vec![self.outline().measured(Some(count("to") + count("cc") + count("bcc")))]
     }
 
     fn effect(&self, input: &Value, id: InvocationId) -> Result<Box<dyn Effect>, Faults> {

@@ -6,15 +6,12 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::answers::encoded;
-use super::{
-    Adapter, Answers, Effect, Fact, Inspection, Kind, Stop, Write, configure, exactly, outlined,
-    typed,
-};
+use super::{Adapter, Answers, Effect, Fact, Inspection, Kind, Stop, TAG, Write, configure, typed};
 use crate::action::{Finding, Method};
 use crate::fault::Faults;
 use crate::fields::{Fields, Read};
 use crate::id::InvocationId;
-use crate::impact::{Impact, ImpactDeclaration, MONEY, RESOURCE_MUTATIONS};
+use crate::impact::{Impact, ImpactDeclaration, MONEY, is_currency};
 use crate::rule::{self, refuse};
 
 pub(super) const KIND: Kind = Kind {
@@ -28,8 +25,6 @@ pub(super) const KIND: Kind = Kind {
     configure: configure::<Config>,
 };
 
-/// The metadata key that holds the invocation's id.
-const TAG: &str = "writ_invocation";
 /// Stripe's amounts have at most twelve digits.
 const MOST: u64 = 999_999_999_999;
 
@@ -62,8 +57,8 @@ impl Read for Config {
         let mode = fields.required("mode", rule::choice);
         let currency = fields.required("currency", |value| {
             let code = rule::string(value)?.to_ascii_lowercase();
-            let fits = code.len() == 3 && code.bytes().all(|byte| byte.is_ascii_lowercase());
-            fits.then_some(code)
+            is_currency(&code)
+                .then_some(code)
                 .ok_or_else(|| refuse("must be a three-letter currency, such as usd"))
         });
         Some(Self { account: account?, mode: mode?, currency: currency? })
@@ -98,15 +93,12 @@ impl Adapter for Config {
     }
 
     fn outline(&self) -> ImpactDeclaration {
-        outlined("input.amount", MONEY, &self.currency)
+        ImpactDeclaration::exactly("input.amount", MONEY, &self.currency)
     }
 
     fn impact(&self, input: &Value) -> Vec<Impact> {
         let amount = rule::integer(0..=MOST)(input["amount"].clone()).ok();
-        vec![
-            exactly(amount, MONEY, &self.currency),
-            exactly(Some(1), RESOURCE_MUTATIONS, RESOURCE_MUTATIONS),
-        ]
+        vec![self.outline().measured(amount), ImpactDeclaration::one_mutation().measured(Some(1))]
     }
 
     fn effect(&self, input: &Value, id: InvocationId) -> Result<Box<dyn Effect>, Faults> {

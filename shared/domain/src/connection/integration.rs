@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 use super::built_in::BuiltIn;
 use super::{ACCOUNT_HOST, Bounds, Target};
-use crate::address::split_port;
+use crate::address::{split_port, web_url};
 use crate::fault::Faults;
 use crate::fields::Fields;
 use crate::json;
@@ -141,12 +141,8 @@ impl OAuth {
         let own = format!("://{ACCOUNT_HOST}/");
         let text =
             host.map_or(text.to_owned(), |host| text.replacen(&own, &format!("://{host}/"), 1));
-        let is_plain = |url: &Url| {
-            matches!(url.scheme(), "http" | "https")
-                && !url.authority().contains('@')
-                && url.fragment().is_none()
-        };
-        Url::parse(&text).ok().filter(|url| is_plain(url) && !text.contains("{{"))
+        let is_plain = |url: &Url| !url.authority().contains('@') && url.fragment().is_none();
+        web_url(&text).filter(|url| is_plain(url) && !text.contains("{{"))
     }
 }
 

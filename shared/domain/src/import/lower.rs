@@ -155,14 +155,12 @@ impl<'a> Walk<'_, 'a> {
             read_only: schema["readOnly"] == true,
             ..Shape::default()
         };
-        let is_stated = |keyword: &str| {
-            schema
-                .get(keyword)
-                .is_some_and(|value| value != false || keyword.starts_with("unevaluated"))
-        };
-        shape.losses.extend(
-            UNENFORCED.iter().filter(|(keyword, _)| is_stated(keyword)).map(|(_, loss)| loss),
-        );
+        for (keyword, value) in members(schema) {
+            if value != false || keyword.starts_with("unevaluated") {
+                let unenforced = UNENFORCED.iter().find(|(known, _)| *known == keyword);
+                shape.losses.extend(unenforced.map(|(_, loss)| loss));
+            }
+        }
         // A default is the provider's. Were Writ to apply it, a PATCH would reset fields left out.
         let hints = HINTS
             .iter()

@@ -24,6 +24,15 @@ pub(super) fn assign(operations: &[Operation]) -> Vec<String> {
     wanted.iter().zip(operations).map(settle).collect()
 }
 
+/// Says so if the name lacks letters or digits of the text that it was to be made from.
+pub(super) fn warning(operation: &Operation, name: &str) -> Option<String> {
+    let source =
+        operation.id().filter(|id| id.contains(char::is_alphanumeric)).unwrap_or(operation.path);
+    source.contains(|c: char| c.is_alphanumeric() && !c.is_ascii()).then(|| {
+        format!("named {name}, since a name has only ASCII letters and digits: {source:.120}")
+    })
+}
+
 fn plain_name(operation: &Operation) -> String {
     let from_id = operation.id().map(simplify).filter(|name| !name.is_empty());
     let name =

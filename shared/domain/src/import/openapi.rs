@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
-use url::Url;
 
 use super::Skipped;
+use crate::address::web_url;
 
 const METHODS: [&str; 9] =
     ["get", "put", "post", "delete", "patch", "head", "options", "trace", "query"];
@@ -120,7 +120,7 @@ impl<'a> OpenApi<'a> {
             let text = filled
                 .collect::<Option<String>>()
                 .filter(|text| !text.contains(['{', '?', '#']))?;
-            Url::parse(&text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
+            web_url(&text)
         });
         Some(
             urls.min_by_key(|url| url.scheme() == "http")?

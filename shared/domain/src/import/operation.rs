@@ -2,16 +2,15 @@
 
 use indexmap::IndexMap;
 use serde::Serialize;
-use serde_json::Value;
 
 use super::body::Body;
 use super::inputs::Inputs;
 use super::lower::{Lowering, summarise};
 use super::openapi::{Operation, params};
 use super::parameters::Parameters;
-use super::{Imported, Options, proposal};
+use super::{Imported, Options, names, proposal};
 use crate::action::{Definition, Method};
-use crate::impact::{Bound, ImpactDeclaration, RESOURCE_MUTATIONS};
+use crate::impact::ImpactDeclaration;
 use crate::{json, rule};
 
 /// A definition as an operator would write it, so that it meets the same checks.
@@ -23,8 +22,6 @@ struct Draft {
     method: Method,
     url_template: String,
     headers: IndexMap<String, String>,
-    body_template: Option<Value>,
-    input_schema: Value,
     requires_approval: bool,
     impact: Option<ImpactDeclaration>,
 }
@@ -56,6 +53,7 @@ pub(super) fn import<'a>(
     let (template, fields) =
         body.map(|body| body.into_template(operation, &parameters, &mut inputs)).unzip();
     let (input_schema, mut warnings) = inputs.finish();
+    warnings.extend(names::warning(operation, &name));
     if options.auth.is_none() && lowering.api.needs_credentials(operation) {
         warnings
             .push("the document asks for a credential, and none is sent; import with auth".into());
@@ -70,12 +68,15 @@ pub(super) fn import<'a>(
         method,
         url_template: parameters.url(base, operation.path),
         headers,
-        body_template: template.or_else(|| method.sends_input().then(|| "".into())),
-        input_schema,
         requires_approval: options.requires_approval,
-        impact: (options.governed && method != Method::Get).then(one_mutation),
+        // Money is never inferred: only a person knows which field is an amount, and in what unit.
+        impact: (options.governed && method != Method::Get).then(ImpactDeclaration::one_mutation),
     };
-    let definition = Definition::parse(json::to_value(&draft), &|_| Ok(()))
+    // The two large fields are moved in, where serialising would copy them.
+    let mut draft = json::to_value(&draft);
+    draft["bodyTemplate"] = template.or_else(|| method.sends_input().then(|| "".into())).into();
+    draft["inputSchema"] = input_schema;
+    let definition = Definition::parse(draft, &|_| Ok(()))
         .map_err(|faults| format!("its action would not be valid: {:.600}", faults.to_string()))?;
     let proposed_verify =
         proposal::propose(lowering, operation, base, &parameters, &fields.unwrap_or_default());
@@ -98,15 +99,4 @@ fn describe(operation: &Operation) -> Option<String> {
         .collect();
     parts.dedup();
     summarise(&parts.join("\n\n").into(), 1000)
-}
-
-/// Money is never inferred: only a person knows which field is an amount, and in what unit.
-fn one_mutation() -> ImpactDeclaration {
-    let dimension = RESOURCE_MUTATIONS.to_owned();
-    ImpactDeclaration {
-        unit: dimension.clone(),
-        dimension,
-        amount: "1".into(),
-        bound: Bound::Exact,
-    }
 }

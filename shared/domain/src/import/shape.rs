@@ -8,6 +8,7 @@ use serde_json::{Map, Number, Value};
 
 use super::losses::Losses;
 use crate::fault::join;
+use crate::schema::is_safe_property_name;
 
 /// A set of JSON types. A number is an integer or a fraction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -209,8 +210,14 @@ impl Shape {
         let (mut properties, mut required) = (Map::new(), Vec::new());
         for (name, property, is_required) in self.take_properties() {
             required.extend(is_required.then(|| name.clone()));
-            let inner = property.into_schema(&join(place, &name), losses);
-            properties.insert(name, inner);
+            let place = join(place, &name);
+            if !is_safe_property_name(&name) {
+                losses.add(
+                    "a name that model APIs reject is kept, since it is inside an input",
+                    &place,
+                );
+            }
+            properties.insert(name, property.into_schema(&place, losses));
         }
         schema.extend((!properties.is_empty()).then(|| ("properties".into(), properties.into())));
         schema.extend((!required.is_empty()).then(|| ("required".into(), required.into())));

@@ -25,7 +25,11 @@ pub struct Subject<'a> {
     pub gated: bool,
 }
 
-impl Subject<'_> {
+impl<'a> Subject<'a> {
+    pub fn free_form(input: &'a Value, agent: Option<&'a str>, end_user: Option<&'a str>) -> Self {
+        Self { action: None, input, impact: &[], agent, end_user, gated: false }
+    }
+
     /// `None` when no impact is declared; `Some(None)` when its input is absent.
     pub(super) fn amount(&self) -> Option<Option<u64>> {
         self.impact

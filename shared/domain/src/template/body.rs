@@ -1,5 +1,6 @@
-//! Body templates, and their rendering as JSON.
+//! Body templates, and their rendering as JSON or text.
 
+use mime::Mime;
 use serde_json::Value;
 
 use super::{Parser, Render, Source, Style, Template, form};
@@ -14,7 +15,30 @@ const FIELD: &str = "bodyTemplate";
 #[derive(Clone, Debug)]
 pub(crate) struct BodyTemplate {
     root: Node,
-    is_form: bool,
+    format: Format,
+}
+
+/// How a body is written, by its `Content-Type`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Format {
+    Json,
+    Form,
+    /// A string that is the whole body goes as it is. Anything else still goes as JSON, which some
+    /// providers take under a type of their own.
+    Text,
+}
+
+impl Format {
+    fn of(content_type: Option<Mime>) -> Self {
+        let Some(media) = content_type else { return Self::Json };
+        if media.essence_str() == mime::APPLICATION_WWW_FORM_URLENCODED {
+            Self::Form
+        } else if media.suffix().unwrap_or(media.subtype()) == mime::JSON {
+            Self::Json
+        } else {
+            Self::Text
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -36,10 +60,11 @@ impl BodyTemplate {
         parser: &mut Parser,
         method: Method,
         template: Option<&Value>,
-        is_form: bool,
+        content_type: Option<Mime>,
     ) -> Option<Self> {
+        let format = Format::of(content_type);
         let Some(template) = template else {
-            return method.sends_input().then_some(Self { root: Node::WholeInput, is_form });
+            return method.sends_input().then_some(Self { root: Node::WholeInput, format });
         };
         if method == Method::Get {
             parser.faults.add(FIELD, "a GET has no body; put its input in the URL");
@@ -47,6 +72,7 @@ impl BodyTemplate {
         if template == "" {
             return None;
         }
+        let is_form = format == Format::Form;
         let root = Node::parse(parser, FIELD, template, is_form);
         match root {
             Node::List(_) if is_form => parser.faults.add(FIELD, "a form cannot be a list"),
@@ -56,17 +82,21 @@ impl BodyTemplate {
                 "must be an object, a list, one {{input.name}} alone, or \"\" for no body",
             ),
         }
-        Some(Self { root, is_form })
+        Some(Self { root, format })
     }
 
     pub fn render(&self, render: &mut Render) -> Option<Slotted> {
         if self.root.is_absent(render) {
             return None;
         }
-        if self.is_form {
-            form::write(&self.root, render);
-        } else {
-            self.root.write_json(render);
+        match (self.format, &self.root) {
+            (Format::Form, root) => form::write(root, render),
+            (Format::Text, Node::Typed(source, _)) => match &*render.values.get(source)? {
+                Value::Null => return None,
+                Value::String(text) => render.push(text),
+                other => render.push(&json::to_text(other)),
+            },
+            (_, root) => root.write_json(render),
         }
         Some(render.take("the body", sizes::REQUEST))
     }
@@ -97,7 +127,7 @@ impl Node {
         }
     }
 
-    pub(super) fn is_absent(&self, render: &Render) -> bool {
+    fn is_absent(&self, render: &Render) -> bool {
         match self {
             Self::Typed(Source::Input(path), _) => path.get(render.values.input).is_none(),
             Self::Either(choices) => choices.iter().all(|choice| choice.is_absent(render)),

@@ -34,13 +34,7 @@ impl Form<'_, '_> {
                 self.begin_pair();
                 self.render.template(template);
             }
-            Node::List(items) => {
-                let present: Vec<_> =
-                    items.iter().filter(|item| !item.is_absent(self.render)).collect();
-                for (index, item) in present.into_iter().enumerate() {
-                    self.under(&index.to_string(), |form| form.node(item));
-                }
-            }
+            Node::List(items) => self.list(items, Self::node),
             Node::Object(members) => {
                 members.iter().for_each(|(name, item)| self.under(name, |form| form.node(item)));
             }
@@ -66,16 +60,22 @@ impl Form<'_, '_> {
     fn value(&mut self, value: &Value) {
         match value {
             Value::Null => {}
-            Value::Array(items) => {
-                for (index, item) in items.iter().enumerate() {
-                    self.under(&index.to_string(), |form| form.value(item));
-                }
-            }
+            Value::Array(items) => self.list(items, Self::value),
             Value::Object(members) => {
                 members.iter().for_each(|(name, item)| self.under(name, |form| form.value(item)));
             }
             Value::String(text) => self.pair(text),
             scalar => self.pair(&scalar.to_string()),
+        }
+    }
+
+    /// An item that writes no pair takes no index: providers read a list with a gap as a map.
+    fn list<T>(&mut self, items: &[T], write: impl Fn(&mut Self, &T)) {
+        let mut index = 0;
+        for item in items {
+            let before = self.render.out.text.len();
+            self.under(&index.to_string(), |form| write(form, item));
+            index += usize::from(self.render.out.text.len() > before);
         }
     }
 

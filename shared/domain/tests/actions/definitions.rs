@@ -205,3 +205,9 @@ fn a_property_that_a_model_could_not_use_is_warned_of() {
     assert!(warnings[1].starts_with("input.a b has a name that model APIs reject"));
     assert_eq!(warnings.len(), 2);
 }
+
+#[test]
+fn a_json_body_under_another_content_type_is_warned_of() {
+    let warnings = define(json!({"headers": {"Content-Type": "text/plain"}})).warnings();
+    assert_eq!(warnings, ["the body is written as JSON, though Content-Type says text/plain"]);
+}

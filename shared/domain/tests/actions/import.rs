@@ -290,6 +290,25 @@ fn names_are_valid_distinct_and_independent_of_order_and_choice() {
 }
 
 #[test]
+fn a_name_that_is_not_ascii_is_warned_of() {
+    for (path, id, name, source) in [
+        ("/u", "ｇｅｔＵｓｅｒ", "get_u", "ｇｅｔＵｓｅｒ"),
+        ("/u", "list顧客", "list", "list顧客"),
+        ("/ｕ/all", "", "get_all", "/ｕ/all"),
+    ] {
+        let imported = one("get", path, json!({"operationId": id}));
+        let warning =
+            format!("named {name}, since a name has only ASCII letters and digits: {source}");
+        assert_eq!((imported.definition.name.as_str(), imported.warnings), (name, vec![warning]));
+    }
+    assert_eq!(one("get", "/ｕ", json!({"operationId": "users/list"})).warnings, [""; 0]);
+
+    let (schema, warnings) = lowered(json!({"properties": {"ｉｄ": {}}}), json!({}));
+    assert_eq!(schema["properties"], json!({"ｉｄ": {}}));
+    assert!(warnings.contains("model APIs reject is kept, since it is inside an input: p.ｉｄ"));
+}
+
+#[test]
 fn writes_come_in_governed_with_a_proposed_read_back() {
     let record = json!({"properties": {"id": {"type": "string"}, "title": {"type": "string"}, "note": {"type": "string"}}});
     let answers =

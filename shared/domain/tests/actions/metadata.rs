@@ -125,3 +125,22 @@ fn tool_names_fit_model_apis_and_stay_distinct() {
         );
     }
 }
+
+#[test]
+fn an_action_that_the_snapshot_would_pass_over_is_warned_of() {
+    let warnings = |fields: Value| {
+        let metadata = json!({"method": "GET", "snapshotInclude": true, "snapshotKey": "a"});
+        define(patched(&json!({"metadata": metadata}), fields)).warnings()
+    };
+    assert_eq!(warnings(json!({"method": "GET"})), [""; 0]);
+    for fields in [json!({"readOnly": true}), json!({"method": "GET", "requiresApproval": true})] {
+        assert!(warnings(fields)[0].starts_with("metadata.snapshotInclude has no effect"));
+    }
+}
+
+#[test]
+fn an_action_cannot_require_a_scope_too_long_for_a_key_to_hold() {
+    let faulty =
+        |length| paths(try_define(json!({"metadata": {"requiredScope": "s".repeat(length)}})));
+    assert_eq!((faulty(100), faulty(101)), (vec![], vec!["metadata.requiredScope".to_owned()]));
+}

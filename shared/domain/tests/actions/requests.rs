@@ -72,6 +72,38 @@ fn absent_values_leave_no_gap_in_a_body() {
 }
 
 #[test]
+fn an_item_that_a_form_leaves_out_takes_no_index() {
+    let input = json!({"n": null, "l": ["a", null, [], {"k": null}, [null, "b"], ""]});
+    let sent = |template| {
+        body_of(&send(&form(template), input.clone()).unwrap())
+            .replace("%5B", "[")
+            .replace("%5D", "]")
+    };
+    assert_eq!(sent(json!(null)), "l[0]=a&l[1][0]=b&l[2]=");
+    assert_eq!(sent(json!({"t": [null, "{{input.n}}", {"k": "{{input.x}}"}, 1]})), "t[0]=1");
+}
+
+#[test]
+fn a_string_that_is_the_whole_body_is_quoted_only_as_json() {
+    let sent = |media: &str, value: Value| {
+        let action = json!({"headers": {"Content-Type": media}, "bodyTemplate": "{{input.a}}"});
+        assert_eq!(define(action.clone()).warnings(), [""; 0]);
+        let request = send(&program(action), json!({"a": value})).unwrap();
+        request.body.is_some().then(|| body_of(&request).to_owned())
+    };
+    let text = "é \"b\"\n";
+    for media in ["text/plain", "Text/CSV; charset=utf-8", "image/svg+xml", "application/x-ndjson"]
+    {
+        assert_eq!(sent(media, json!(text)).unwrap(), text, "{media}");
+    }
+    for media in ["application/json", "Application/JSON; charset=utf-8", "application/ld+json"] {
+        assert_eq!(sent(media, json!(text)).unwrap(), r#""é \"b\"\n""#, "{media}");
+    }
+    assert_eq!(sent("text/plain", json!(null)), None);
+    assert_eq!(sent("application/x-amz-json-1.1", json!({"k": 1})).unwrap(), r#"{"k":1}"#);
+}
+
+#[test]
 fn a_post_without_a_body_states_its_length_and_no_type() {
     for template in ["", "{{input.absent}}"] {
         let request = send(&program(json!({"bodyTemplate": template})), json!({"a": 1})).unwrap();
