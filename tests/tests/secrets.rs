@@ -208,3 +208,38 @@ mod local {
         }
     }
 }
+
+#[tokio::test]
+async fn the_vault_forgets_each_value_that_is_deleted_and_no_other() {
+    use writ_engine::ports::{Handle, Slot};
+
+    let mut vault = None;
+    let writ = Gateway::wired(|ports| vault = Some(ports.vault.clone())).await;
+    let (vault, operator) = (vault.unwrap(), &writ.operator);
+    let client = |secret: Value| json!({"oauth": {"clientId": "c", "clientSecret": secret}});
+    for name in ["KEPT", "GONE"] {
+        operator.put(&format!("/secrets/{name}"), json!({"value": VALUE})).await.ok();
+    }
+    for id in ["github", "slack"] {
+        operator.put(&format!("/integrations/{id}"), client(VALUE.into())).await.ok();
+    }
+    let hook = json!({"url": writ.provider.origin, "events": ["limit.refused"]});
+    let hook = operator.post("/webhooks", hook).await.created();
+    let hook_slot = format!("webhook/{}", text(&hook["id"]));
+    let held = async || {
+        let slots = ["KEPT", "GONE", "oauth/github", "oauth/slack", &hook_slot];
+        let mut held = Vec::new();
+        for (position, name) in slots.into_iter().enumerate() {
+            let slot = Slot { environment: writ.environment.clone(), name: name.to_owned() };
+            held.push(vault.reveal(&slot, &Handle(position.to_string())).await.is_ok());
+        }
+        held
+    };
+    assert_eq!(held().await, [true; 5]);
+
+    operator.delete("/secrets/GONE").await.ok();
+    operator.delete("/integrations/github").await.ok();
+    operator.put("/integrations/slack", client(Value::Null)).await.ok();
+    operator.delete(&at("/webhooks", &hook)).await.ok();
+    assert_eq!(held().await, [true, false, false, false, false]);
+}

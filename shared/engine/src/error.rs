@@ -1,3 +1,5 @@
+//! The one error of every use case. The API maps it to HTTP.
+
 use writ_domain::fault::Faults;
 
 use crate::ports::Unavailable;

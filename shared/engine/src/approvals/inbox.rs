@@ -62,7 +62,7 @@ impl Engine {
         let input = asked.payload.as_ref().unwrap_or(&nothing);
         check_input_size("payload", input).map_err(Error::TooLarge)?;
         let (agent, end_user) = (Some(caller.principal()), caller.end_user.as_deref());
-        let subject = Subject { action: None, input, impact: &[], agent, end_user, gated: false };
+        let subject = Subject::free_form(input, agent, end_user);
         let decision = caller.revision.decide(&subject).await?;
         let approval =
             Approval::open(self.new_id(), ApprovalKind::Custom, asked, caller.party(), decision);

@@ -58,7 +58,7 @@ impl Engine {
         })
     }
 
-    pub(super) async fn load_approval(
+    async fn load_approval(
         &self,
         environment: &str,
         id: ApprovalId,

@@ -21,7 +21,7 @@ impl Engine {
         let body = &body;
         check_size(body)?;
         self.configure(caller, |change| async move {
-            let vetter = self.vetter(caller, &change).await?;
+            let vetter = self.vetter(caller, &change.revision).await?;
             let definition = Definition::parse(body.clone(), &|wanted| vetter.vet(wanted))?;
             self.save_action(caller, &change, None, definition).await
         })
@@ -39,12 +39,13 @@ impl Engine {
         check_size(patch)?;
         self.configure(caller, |change| async move {
             let before = change.revision.unarchived_action(reference).await?;
-            let vetter = self.vetter(caller, &change).await?;
+            let vetter = self.vetter(caller, &change.revision).await?;
+            let vetted = before.definition.patched(patch.clone(), &|wanted| vetter.vet(wanted));
             // An action whose secret is gone can still be disabled or renamed.
-            let definition = match before.definition.patched(patch.clone(), &|_| Ok(())) {
-                Ok(definition) if definition.spec == before.definition.spec => definition,
-                _ => before.definition.patched(patch.clone(), &|wanted| vetter.vet(wanted))?,
-            };
+            let definition = vetted.or_else(|faults| {
+                let unvetted = before.definition.patched(patch.clone(), &|_| Ok(())).ok();
+                unvetted.filter(|after| after.spec == before.definition.spec).ok_or(faults)
+            })?;
             if definition == before.definition {
                 return Ok(Action::clone(&before));
             }
@@ -80,9 +81,8 @@ impl Engine {
         let patch = &patch;
         check_size(patch)?;
         self.configure(caller, |change| async move {
-            let before = change.revision.action(reference).await?;
-            let before = before.ok_or_else(|| Error::not_found("action", reference))?;
-            let vetter = self.vetter(caller, &change).await?;
+            let before = change.revision.existing_action(reference).await?;
+            let vetter = self.vetter(caller, &change.revision).await?;
             let definition =
                 before.definition.patched(patch.clone(), &|wanted| vetter.vet(wanted))?;
             if before.archived {
@@ -100,25 +100,18 @@ impl Engine {
     pub async fn check_action(&self, caller: &Caller, body: Value) -> Result<Definition> {
         caller.require(Scope::ACTIONS_WRITE)?;
         check_size(&body)?;
-        // It changes nothing, so it must not use up the request's idempotency key.
-        let (mut keyless, body) = (caller.clone(), &body);
-        keyless.once = None;
-        self.configure(&keyless, |change| async move {
-            let vetter = self.vetter(caller, &change).await?;
-            Ok(Definition::parse(body.clone(), &|wanted| vetter.vet(wanted))?)
-        })
-        .await
+        let vetter = self.vetter(caller, &caller.revision).await?;
+        Ok(Definition::parse(body, &|wanted| vetter.vet(wanted))?)
     }
 
     /// Adds a new action, or the next state of `before`, to a change.
-    pub(crate) async fn save_action(
+    pub(super) async fn save_action(
         &self,
         caller: &Caller,
         change: &Change,
         before: Option<&Action>,
         definition: Definition,
     ) -> Result<Action> {
-        check_size(&definition)?;
         require_govern(caller, before.map(|action| &action.definition), Some(&definition))?;
         let id = before.map_or_else(|| self.new_id(), |action| action.id);
         take_name_and_route(change, id, before.map(|action| &action.definition), &definition)
@@ -159,8 +152,8 @@ impl Engine {
     }
 }
 
-fn check_size(definition: &impl serde::Serialize) -> Result<()> {
-    sizes::check("definition", json::size(definition), sizes::DEFINITION).map_err(Error::TooLarge)
+fn check_size(body: &Value) -> Result<()> {
+    sizes::check("definition", json::size(body), sizes::DEFINITION).map_err(Error::TooLarge)
 }
 
 fn require_govern(

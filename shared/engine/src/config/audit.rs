@@ -1,3 +1,5 @@
+//! Reading the audit log. Every [`super::change::Change`] writes it.
+
 use writ_domain::access::Scope;
 use writ_domain::audit::AuditEntry;
 

@@ -108,8 +108,29 @@ impl Revision {
         }
     }
 
+    pub(super) async fn existing_action(&self, reference: &str) -> Result<Arc<Action>> {
+        self.action(reference).await?.ok_or_else(|| Error::not_found("action", reference))
+    }
+
     pub async fn unarchived_action(&self, reference: &str) -> Result<Arc<Action>> {
         unarchived(self.action(reference).await?, reference)
+    }
+
+    /// The id of the action that a policy or limit names in `field`, if it names one.
+    pub(super) async fn action_named(
+        &self,
+        field: &str,
+        name: Option<&str>,
+    ) -> Result<Option<ActionId>> {
+        let Some(name) = name else { return Ok(None) };
+        let missing =
+            || Error::invalid(field, format!("there is no action \"{name}\"; declare it first"));
+        Ok(Some(self.action(name).await?.ok_or_else(missing)?.id))
+    }
+
+    pub(crate) async fn present_name(&self, action: Option<ActionId>) -> Result<Option<String>> {
+        let Some(id) = action else { return Ok(None) };
+        Ok(self.get::<Action>(&id.to_string()).await?.map(|action| action.definition.name.clone()))
     }
 
     /// Why an action that exists cannot be called now.
@@ -245,11 +266,7 @@ impl Engine {
         reference: &str,
     ) -> Result<(Arc<Action>, Vec<Version>)> {
         caller.require(Scope::ACTIONS_READ)?;
-        let action = caller
-            .revision
-            .action(reference)
-            .await?
-            .ok_or_else(|| Error::not_found("action", reference))?;
+        let action = caller.revision.existing_action(reference).await?;
         let versions = caller.revision.read_under(&format!("{}/", action.id)).await?;
         Ok((action, versions))
     }

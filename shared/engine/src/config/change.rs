@@ -15,7 +15,7 @@ use super::revision::{Head, Revision, Setting};
 use crate::auth::{Caller, Root};
 use crate::engine::Deadline;
 use crate::once::{Once, Recalled};
-use crate::ports::{Condition, Item, Key, Stamp, Write};
+use crate::ports::{Condition, Handle, Item, Key, Stamp, Write};
 use crate::storage::{layout, record};
 use crate::{Engine, Result};
 
@@ -64,6 +64,7 @@ struct Draft {
     head: Head,
     writes: BTreeMap<Key, Write>,
     events: Vec<AuditEvent>,
+    unreferenced: Vec<Handle>,
 }
 
 impl Change {
@@ -100,6 +101,11 @@ impl Change {
         self.draft.lock().writes.insert(write.key().clone(), write);
     }
 
+    /// Has the vault forget a value once this change, which removes its handle, is committed.
+    pub fn discard(&self, handle: &Handle) {
+        self.draft.lock().unreferenced.push(handle.clone());
+    }
+
     pub fn head<T>(&self, edit: impl FnOnce(&mut Head) -> T) -> T {
         edit(&mut self.draft.lock().head)
     }
@@ -127,7 +133,7 @@ impl Engine {
         F: Future<Output = Result<T>>,
     {
         let author = author.into();
-        let _turn = self.configuring.lock().await;
+        let turn = self.configuring.lock().await;
         loop {
             let revision = self.revision(author.environment).await?;
             if let Some((_, key)) = author.key {
@@ -155,13 +161,17 @@ impl Engine {
                 }
                 Err(refusal) => return Err(refusal),
             };
-            let event = Event::of_change(author.principal(), &change.draft.lock().events);
-            let mut writes = self.seal(&author, &change);
+            let mut drafted = std::mem::take(&mut *change.draft.lock());
+            let event = Event::of_change(author.principal(), &drafted.events);
+            let unreferenced = std::mem::take(&mut drafted.unreferenced);
+            let mut writes = self.seal(&author, &change.revision, drafted);
             if let Some(event) = event {
                 writes.extend(self.announce(&change.revision, event).await?);
             }
             writes.extend(memo.write(&answer));
             if writes.is_empty() || self.commit(writes, author.deadline).await?.is_ok() {
+                drop(turn);
+                self.discard_values(&unreferenced).await;
                 return Ok(answer);
             }
             self.back_off(author.deadline).await?;
@@ -170,8 +180,8 @@ impl Engine {
 
     /// Chains the audit entries. They come first, since an entry never changes and so keeps the
     /// stamp by which a retried commit knows itself.
-    fn seal(&self, author: &Author, change: &Change) -> Vec<Write> {
-        let Draft { mut head, writes, events } = std::mem::take(&mut *change.draft.lock());
+    fn seal(&self, author: &Author, base: &Revision, draft: Draft) -> Vec<Write> {
+        let Draft { mut head, writes, events, .. } = draft;
         let mut all = Vec::new();
         for event in events {
             head.revision += 1;
@@ -193,7 +203,7 @@ impl Engine {
             head.hash = Some(entry.hash);
         }
         if !all.is_empty() {
-            let unchanged = record::unchanged(change.revision.stamp);
+            let unchanged = record::unchanged(base.stamp);
             all.push(Write::Put(record::put(layout::head(author.environment), &head, unchanged)));
             all.extend(writes.into_values());
         }

@@ -14,6 +14,7 @@ use writ_domain::{json, sizes};
 
 use super::catalog::{Action, Taken};
 use super::change::Change;
+use super::vetter::Vetter;
 use crate::auth::Caller;
 use crate::once::Recalled;
 use crate::ports::MOST_WRITES;
@@ -35,8 +36,7 @@ impl Engine {
         let mut keyless = caller.clone();
         let once = keyless.once.take();
         let (keyless, actions) = (&keyless, &import.actions);
-        let plan = |change| async move { self.plan_import(keyless, &change, actions).await };
-        let obstacles = self.configure(keyless, plan).await?;
+        let obstacles = self.plan_import(caller, actions).await?;
         let fresh: Vec<_> =
             (0..actions.len()).filter(|index| obstacles[*index].is_none()).collect();
         let environment = &caller.revision.environment;
@@ -57,25 +57,19 @@ impl Engine {
     async fn plan_import(
         &self,
         caller: &Caller,
-        change: &Change,
         actions: &[Imported],
     ) -> Result<Vec<Option<String>>> {
-        let all = change.revision.all::<Action>().await?;
+        let revision = &caller.revision;
+        let all = revision.all::<Action>().await?;
         let existing = Existing::new(&all);
         let obstacles: Vec<_> =
             actions.iter().map(|one| existing.obstacle(&one.definition)).collect();
-        let mut vetter = self.vetter(caller, change).await?;
-        let mut live = change.revision.head.live_actions;
+        let mut vetter = self.vetter(caller, revision).await?;
+        let mut live = revision.head.live_actions;
         for (imported, _) in
             actions.iter().zip(&obstacles).filter(|(_, obstacle)| obstacle.is_none())
         {
-            let uses = imported.definition.spec.uses(&change.revision.origins).secrets;
-            if !uses.is_empty() {
-                caller.require(Scope::SECRETS_READ)?;
-            }
-            vetter
-                .vet_in_turn(&uses)
-                .map_err(|message| Error::invalid("auth.secretName", message))?;
+            vet(&mut vetter, caller, &imported.definition)?;
             live += 1;
         }
         if live > sizes::LIVE_ACTIONS {
@@ -122,20 +116,26 @@ impl Engine {
         actions: &[Imported],
         batch: &[usize],
     ) -> Result<Vec<usize>> {
-        let mut vetter = self.vetter(caller, change).await?;
+        let mut vetter = self.vetter(caller, &change.revision).await?;
         let mut saved = Vec::new();
         for index in batch {
             let definition = &actions[*index].definition;
             if change.get::<Taken>(&definition.name).await?.is_none() {
-                let vetted =
-                    vetter.vet_in_turn(&definition.spec.uses(&change.revision.origins).secrets);
-                vetted.map_err(|message| Error::invalid("auth.secretName", message))?;
+                vet(&mut vetter, caller, definition)?;
                 self.save_action(caller, change, None, definition.clone()).await?;
                 saved.push(*index);
             }
         }
         Ok(saved)
     }
+}
+
+fn vet(vetter: &mut Vetter, caller: &Caller, definition: &Definition) -> Result<()> {
+    let uses = definition.spec.uses(&caller.revision.origins).secrets;
+    if !uses.is_empty() {
+        caller.require(Scope::SECRETS_READ)?;
+    }
+    vetter.vet_in_turn(&uses).map_err(|message| Error::invalid("auth.secretName", message))
 }
 
 fn convert(body: Value) -> Result<(Import, bool)> {

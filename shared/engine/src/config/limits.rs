@@ -37,10 +37,7 @@ impl Engine {
         let limit = self.configure(caller, |change| async move {
             let NewLimit { name, dimension, unit, period, amount, action_name, scope } =
                 wanted.clone();
-            let action = match action_name {
-                Some(name) => Some(change.revision.action_named("actionName", &name).await?),
-                None => None,
-            };
+            let action = change.revision.action_named("actionName", action_name.as_deref()).await?;
             let limit = Limit {
                 id: self.new_id(),
                 name,

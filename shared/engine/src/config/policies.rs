@@ -1,18 +1,16 @@
 //! Keeping policies and their versions, and deciding with them.
 
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use writ_domain::access::Scope;
 use writ_domain::fields::{Read, patched};
-use writ_domain::id::{ActionId, PolicyId};
+use writ_domain::id::PolicyId;
 use writ_domain::invocation::check_input_size;
 use writ_domain::policy::{
     Decision, Evaluation, MatchKind, Policies, Policy, PolicyWrite, Subject,
 };
 
-use super::catalog::{Action, version_name};
+use super::catalog::version_name;
 use super::change::Change;
 use super::revision::{Revision, Setting};
 use crate::auth::Caller;
@@ -44,21 +42,6 @@ impl Revision {
             .derived("", async { Ok(Policies::compile(self.read_under::<Policy>("").await?)) })
             .await?;
         Ok(policies.decide(subject))
-    }
-
-    /// The id of the action that a policy or limit names in `field`.
-    pub(super) async fn action_named(&self, field: &str, name: &str) -> Result<ActionId> {
-        let action = self.action(name).await?;
-        Ok(action
-            .ok_or_else(|| {
-                Error::invalid(field, format!("there is no action \"{name}\"; declare it first"))
-            })?
-            .id)
-    }
-
-    pub(crate) async fn present_name(&self, action: Option<ActionId>) -> Result<Option<String>> {
-        let Some(id) = action else { return Ok(None) };
-        Ok(self.get::<Action>(&id.to_string()).await?.map(|action| action.definition.name.clone()))
     }
 
     /// By id or name, with its action under the name that it has now.
@@ -130,10 +113,7 @@ impl Engine {
     pub async fn policies(&self, caller: &Caller, action: Option<&str>) -> Result<Vec<Policy>> {
         caller.require(Scope::POLICIES_READ)?;
         let revision = &caller.revision;
-        let action = match action {
-            Some(name) => Some(revision.action_named("actionName", name).await?),
-            None => None,
-        };
+        let action = revision.action_named("actionName", action).await?;
         let mut policies = Vec::new();
         for policy in revision.all::<Policy>().await?.iter() {
             if action.is_none() || policy.concerns(action) {
@@ -170,12 +150,11 @@ impl Engine {
         let input = asked.payload.unwrap_or_else(|| Value::Object(Map::new()));
         check_input_size("payload", &input).map_err(Error::TooLarge)?;
         let (agent, end_user) = (asked.agent_id.as_deref(), asked.user_id.as_deref());
-        let subject =
-            Subject { action: None, input: &input, impact: &[], agent, end_user, gated: false };
+        let subject = Subject::free_form(&input, agent, end_user);
         let Some(name) = asked.action_name.filter(|_| asked.kind != Some(MatchKind::Custom)) else {
             return revision.decide(&subject).await;
         };
-        let action: Arc<Action> = revision.unarchived_action(&name).await?;
+        let action = revision.unarchived_action(&name).await?;
         let compiled = revision.compiled(&action.current()).await?;
         let (input, impact) = compiled.program.estimate(input.clone())?;
         let (action, gated) =
@@ -192,10 +171,8 @@ impl Engine {
     ) -> Result<Policy> {
         let (revision, terms, now) = (&change.revision, write.terms.clone(), self.now());
         let id = before.map_or_else(|| self.new_id(), |policy| policy.id);
-        let match_action_id = match &terms.match_action_name {
-            Some(name) => Some(revision.action_named("matchActionName", name).await?),
-            None => None,
-        };
+        let match_action_id =
+            revision.action_named("matchActionName", terms.match_action_name.as_deref()).await?;
         if revision
             .all::<Policy>()
             .await?

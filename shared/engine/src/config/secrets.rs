@@ -90,7 +90,6 @@ impl Engine {
     /// Works even while actions use the secret, so that a leaked one can be cut off at once.
     pub async fn delete_secret(&self, caller: &Caller, name: &str) -> Result<()> {
         caller.require(Scope::SECRETS_WRITE)?;
-        let removed = &parking_lot::Mutex::new(None);
         self.configure(caller, |change| async move {
             let stored = change
                 .get::<StoredSecret>(name)
@@ -98,15 +97,10 @@ impl Engine {
                 .ok_or_else(|| Error::not_found("secret", name))?;
             change.delete::<StoredSecret>(name);
             change.audit("secret.deleted", name, &stored.secret);
-            *removed.lock() = Some(stored.handle.clone());
+            change.discard(&stored.handle);
             Ok(())
         })
-        .await?;
-        let handle = removed.lock().take();
-        if let Some(handle) = handle {
-            self.discard_value(&handle).await;
-        }
-        Ok(())
+        .await
     }
 
     pub(crate) async fn keep_value(
@@ -121,10 +115,12 @@ impl Engine {
         kept.map_err(|error| Error::unavailable(error.to_string()))
     }
 
-    /// Nothing refers to the value any more, so a failure here only leaves it behind.
-    pub(crate) async fn discard_value(&self, handle: &Handle) {
-        if let Err(VaultError::Unavailable(error)) = self.ports.vault.discard(handle).await {
-            tracing::warn!(%error, "a deleted secret's value is still in the vault");
+    /// Nothing refers to the values any more, so a failure here only leaves one behind.
+    pub(super) async fn discard_values(&self, handles: &[Handle]) {
+        for handle in handles {
+            if let Err(VaultError::Unavailable(error)) = self.ports.vault.discard(handle).await {
+                tracing::warn!(%error, "a deleted secret's value is still in the vault");
+            }
         }
     }
 }

@@ -9,13 +9,13 @@ use writ_domain::adapter::Aimed;
 use writ_domain::connection::{ConnectionUse, Target};
 use writ_domain::secret::Secret;
 
-use super::change::Change;
+use super::revision::Revision;
 use super::secrets::StoredSecret;
 use crate::auth::Caller;
 use crate::connections::Integrations;
 use crate::{Engine, Result};
 
-pub(crate) struct Vetter<'a> {
+pub(super) struct Vetter<'a> {
     engine: &'a Engine,
     secrets: Arc<Vec<StoredSecret>>,
     integrations: Arc<Integrations>,
@@ -23,11 +23,11 @@ pub(crate) struct Vetter<'a> {
 }
 
 impl Engine {
-    pub(crate) async fn vetter(&self, caller: &Caller, change: &Change) -> Result<Vetter<'_>> {
+    pub(super) async fn vetter(&self, caller: &Caller, revision: &Revision) -> Result<Vetter<'_>> {
         Ok(Vetter {
             engine: self,
-            secrets: change.revision.all().await?,
-            integrations: change.revision.integrations().await?,
+            secrets: revision.all().await?,
+            integrations: revision.integrations().await?,
             may_read_secrets: caller.key().holds(Scope::SECRETS_READ),
         })
     }

@@ -11,11 +11,12 @@ use writ_domain::connection::{Integration, IntegrationWrite, OAuth, built_in};
 use writ_domain::fault::Faults;
 
 use crate::auth::Caller;
+use crate::config::change::Change;
 use crate::config::revision::{Revision, Setting};
 use crate::ports::{Handle, Slot};
 use crate::{Engine, Error, Result};
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct StoredIntegration {
     pub id: String,
@@ -84,39 +85,57 @@ impl Engine {
         body: Value,
     ) -> Result<IntegrationSummary> {
         caller.require(Scope::SECRETS_WRITE)?;
-        let IntegrationWrite { integration, client_secret } = &IntegrationWrite::parse(id, body)?;
-        self.check_endpoints(integration)?;
-        let dropped = &parking_lot::Mutex::new(None);
-        let summary = self.configure(caller, |change| async move {
+        let write = &IntegrationWrite::parse(id, body)?;
+        self.check_endpoints(&write.integration)?;
+        self.configure(caller, |change| async move {
             let current = change.get::<StoredIntegration>(id).await?;
-            let previous = current.as_ref().and_then(|stored| stored.client_secret.as_ref());
-            let is_same_client = current.as_ref().is_some_and(|old| integration.has_client_of(&old.integration));
-            let handle = match client_secret {
-                Some(Some(value)) => {
-                    Some(self.keep_value(&change.revision.client_secret_slot(id), previous, value).await?)
-                }
-                Some(None) => None,
-                None if previous.is_none() || is_same_client => previous.cloned(),
-                None => {
-                    let message = "must be given again, or null, when the client or where it signs in changes";
-                    return Err(Error::invalid("oauth.clientSecret", message));
-                }
+            let client_secret =
+                self.next_client_secret(&change, id, current.as_deref(), write).await?;
+            let stored = StoredIntegration {
+                id: id.to_owned(),
+                integration: write.integration.clone(),
+                client_secret,
+                built_in: false,
             };
-            *dropped.lock() = previous.filter(|_| handle.is_none()).cloned();
-            let unchanged = handle.as_ref() == previous && current.as_ref().is_some_and(|old| old.integration == *integration);
-            let stored = StoredIntegration { id: id.to_owned(), integration: integration.clone(), client_secret: handle, built_in: false };
             let summary = IntegrationSummary::from(&stored);
-            if !unchanged {
+            if current.as_deref() != Some(&stored) {
+                let event =
+                    if current.is_some() { "integration.updated" } else { "integration.created" };
                 change.put(&stored);
-                change.audit(if current.is_some() { "integration.updated" } else { "integration.created" }, id, &summary);
+                change.audit(event, id, &summary);
             }
             Ok(summary)
-        }).await?;
-        let handle = dropped.lock().take();
-        if let Some(handle) = handle {
-            self.discard_value(&handle).await;
+        })
+        .await
+    }
+
+    /// A secret that is left out is kept, but only for the client that it was given for.
+    async fn next_client_secret(
+        &self,
+        change: &Change,
+        id: &str,
+        current: Option<&StoredIntegration>,
+        write: &IntegrationWrite,
+    ) -> Result<Option<Handle>> {
+        let previous = current.and_then(|stored| stored.client_secret.as_ref());
+        let is_same_client =
+            current.is_some_and(|old| write.integration.has_client_of(&old.integration));
+        match (&write.client_secret, previous) {
+            (Some(Some(value)), _) => {
+                let slot = change.revision.client_secret_slot(id);
+                self.keep_value(&slot, previous, value).await.map(Some)
+            }
+            (_, None) => Ok(None),
+            (Some(None), Some(handle)) => {
+                change.discard(handle);
+                Ok(None)
+            }
+            (None, Some(handle)) if is_same_client => Ok(Some(handle.clone())),
+            (None, Some(_)) => Err(Error::invalid(
+                "oauth.clientSecret",
+                "must be given again, or null, when the client or where it signs in changes",
+            )),
         }
-        Ok(summary)
     }
 
     pub async fn integrations(&self, caller: &Caller) -> Result<Vec<IntegrationSummary>> {
@@ -134,21 +153,17 @@ impl Engine {
     /// and are of no use until it is declared again.
     pub async fn delete_integration(&self, caller: &Caller, id: &str) -> Result<()> {
         caller.require(Scope::SECRETS_WRITE)?;
-        let dropped = &parking_lot::Mutex::new(None);
         self.configure(caller, |change| async move {
             let stored = change.get::<StoredIntegration>(id).await?;
             let stored = stored.ok_or_else(|| Error::not_found("declared integration", id))?;
             change.delete::<StoredIntegration>(id);
             change.audit("integration.deleted", id, &IntegrationSummary::from(&*stored));
-            dropped.lock().clone_from(&stored.client_secret);
+            if let Some(handle) = &stored.client_secret {
+                change.discard(handle);
+            }
             Ok(())
         })
-        .await?;
-        let handle = dropped.lock().take();
-        if let Some(handle) = handle {
-            self.discard_value(&handle).await;
-        }
-        Ok(())
+        .await
     }
 
     /// A URL on the account's own host is checked when it is used.

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
 use utoipa::{IntoParams, ToSchema};
-use writ_domain::access::Scope;
+use writ_domain::access::{Scope, is_environment_name};
 use writ_domain::connection::{Connection, OAuth, Whose};
 use writ_domain::digest::Digest;
 use writ_domain::fields::Read;
@@ -177,8 +177,8 @@ impl Engine {
         state: &'s str,
         by: Deadline,
     ) -> Result<Option<(&'s str, StoredLink, SecretString)>> {
-        let is_name = |name: &&str| rule::word(1..=100, "_-")((*name).into()).is_ok();
-        let Some(environment) = state.split('.').next().filter(is_name) else { return Ok(None) };
+        let environment = state.split('.').next().filter(|name| is_environment_name(name));
+        let Some(environment) = environment else { return Ok(None) };
         let key = layout::connection_link(environment, &Digest::of(state));
         let found = record::load::<StoredLink>(&*self.ports.store, &key).await?;
         let Some((mut link, stamp)) = found.filter(|(link, _)| self.now() < link.expires_at) else {

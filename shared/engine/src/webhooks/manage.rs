@@ -1,3 +1,5 @@
+//! Making, listing and deleting webhooks. No use case returns a URL.
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use writ_domain::access::Scope;
@@ -100,15 +102,13 @@ impl Engine {
     /// Events that it has not had yet are dropped.
     pub async fn delete_webhook(&self, caller: &Caller, reference: &str) -> Result<()> {
         caller.require(Scope::WEBHOOKS_WRITE)?;
-        let handle = self
-            .configure(caller, |change| async move {
-                let stored = find(&change.revision, reference).await?;
-                change.delete::<StoredWebhook>(&stored.name());
-                change.audit("webhook.deleted", &stored.webhook.name, &stored.webhook);
-                Ok(stored.handle)
-            })
-            .await?;
-        self.discard_value(&handle).await;
-        Ok(())
+        self.configure(caller, |change| async move {
+            let stored = find(&change.revision, reference).await?;
+            change.delete::<StoredWebhook>(&stored.name());
+            change.audit("webhook.deleted", &stored.webhook.name, &stored.webhook);
+            change.discard(&stored.handle);
+            Ok(())
+        })
+        .await
     }
 }
