@@ -222,3 +222,17 @@ mod local {
         assert_eq!((parts.len(), json!(parts.concat())), (5, json!(names)));
     }
 }
+
+#[tokio::test]
+async fn a_write_refuses_a_query_or_body_that_it_would_not_read() {
+    let writ = Gateway::start().await;
+    writ.action(json!({})).await;
+    for reply in [
+        writ.operator.patch("/actions/send?dryRun=true", json!({"enabled": false})).await,
+        writ.operator.delete("/actions/send?dryRun=true").await,
+        writ.operator.send(Method::DELETE, "/actions/send", r#"{"dryRun": true}"#).await,
+    ] {
+        reply.invalid("dryRun");
+    }
+    has(&writ.operator.get("/actions").await.ok(), json!([{"enabled": true}]));
+}

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use axum::extract::{FromRequest, FromRequestParts, Path, Request};
-use axum::http::HeaderMap;
 use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
+use axum::http::{HeaderMap, Method};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use writ_domain::digest::Digest;
@@ -108,9 +108,16 @@ async fn edit<H: Holder>(
     limit: usize,
     secret: bool,
 ) -> Result<(H, Value)> {
-    let (parts, body) = request.into_parts();
+    let (mut parts, body) = request.into_parts();
     let mut identity = identify(engine, &parts.headers).await?.ok_or(NO_KEY)?;
     let body = json::parse(&body::bytes(body, limit).await?)?;
+    // A `dryRun` that nothing reads must not pass for one that was honoured.
+    if parts.extensions.get::<QueryTaken>().is_none() {
+        Query::from_request_parts(&mut parts, engine).await?.read(|_| ())?;
+    }
+    if parts.method == Method::DELETE {
+        Fields::read(body.clone(), |_| Some(()))?;
+    }
     if let Some(key) = idempotency_key(&parts.headers)? {
         let mut request = Digest::of_parts([
             parts.method.as_str(),
@@ -160,6 +167,10 @@ impl<T: DeserializeOwned + Send> FromRequestParts<Engine> for Segment<T> {
 /// The query string, to be read like a body whose values are all text.
 pub struct Query(Map<String, Value>);
 
+/// Marks a request whose handler reads its query.
+#[derive(Clone)]
+struct QueryTaken;
+
 impl FromRequestParts<Engine> for Query {
     type Rejection = Failure;
 
@@ -171,6 +182,9 @@ impl FromRequestParts<Engine> for Query {
             if members.insert(name.to_string(), value.into()).is_some() {
                 return Err(Error::invalid(&name, "must be given once").into());
             }
+        }
+        if !members.is_empty() {
+            parts.extensions.insert(QueryTaken);
         }
         Ok(Self(members))
     }
