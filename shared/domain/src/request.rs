@@ -8,7 +8,6 @@ use std::fmt;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use http::header::{CONTENT_LENGTH, USER_AGENT};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use secrecy::{ExposeSecret, SecretString};
@@ -24,8 +23,6 @@ use crate::json;
 
 pub(crate) const ALL_BUT_UNRESERVED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-pub(crate) const WRIT_AGENT: &str = concat!("writ/", env!("CARGO_PKG_VERSION"));
-pub const WRIT: HeaderValue = HeaderValue::from_static(WRIT_AGENT);
 
 /// How a value is written so that it stays one value in its place. Input and secrets share it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -210,13 +207,7 @@ impl Rendered {
             value.set_sensitive(!slotted.slots.is_empty());
             headers.insert(name, value);
         }
-        // Added here, outside the digest, so that an upgrade voids no approval.
-        headers.entry(USER_AGENT).or_insert(WRIT);
         let body = self.body.as_ref().map(|body| body.filled(secret)).transpose()?;
-        if body.is_none() && self.method.sends_input() {
-            // Some servers answer 411 to a POST of no stated length.
-            headers.insert(CONTENT_LENGTH, HeaderValue::from_static("0"));
-        }
         Ok(Filled { method: self.method.into(), url, headers, body: body.map(Bytes::from) })
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use aws_lc_rs::hmac;
 use data_encoding::BASE64;
-use http::header::{CONTENT_TYPE, USER_AGENT};
+use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use jiff::Timestamp;
 use secrecy::{ExposeSecret, SecretString};
@@ -137,7 +137,6 @@ impl Receiver {
         );
         let headers = [
             (CONTENT_TYPE, "application/json".to_owned()),
-            (USER_AGENT, crate::request::WRIT_AGENT.to_owned()),
             (HeaderName::from_static("webhook-id"), id),
             (HeaderName::from_static("webhook-timestamp"), time),
             (

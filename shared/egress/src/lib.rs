@@ -63,7 +63,7 @@ impl Outbound for Guarded {
         let port = outgoing.url.port_or_known_default().unwrap_or_default();
         let place = format!("{}:{port}", outgoing.url.host_str().unwrap_or_default());
         let not_sent = |why| Sent::NotSent(format!("could not connect to {place}: {why}"));
-        let unknown = |why| Sent::Unknown(format!("no whole answer came from {place}: {why}"));
+        let unknown = |why| Sent::Unknown(format!("the exchange with {place} broke off: {why}"));
 
         let client = match self.client_for(&outgoing.url, port).await {
             Ok(client) => client,

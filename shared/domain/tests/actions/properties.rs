@@ -90,7 +90,7 @@ fn assert_only_data(placeholder: &str, value: &str, is_form: bool) {
         let pairs = |text: &str| json!(form_urlencoded::parse(text.as_bytes()).collect::<Vec<_>>());
         let marked = format!("x{value}");
         assert_eq!(pairs(request.url.query().unwrap()), json!([["q", marked], ["last", "1"]]));
-        assert_eq!(request.headers.len(), 4);
+        assert_eq!(request.headers.len(), 3);
         assert_eq!(request.headers["x-v"], if in_header { value } else { "v" });
         if is_form {
             assert_eq!(pairs(body_of(&request)), json!([["v", marked], ["last", "1"]]));

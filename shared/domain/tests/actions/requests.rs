@@ -104,12 +104,10 @@ fn a_string_that_is_the_whole_body_is_quoted_only_as_json() {
 }
 
 #[test]
-fn a_post_without_a_body_states_its_length_and_no_type() {
+fn a_post_without_a_body_has_no_type() {
     for template in ["", "{{input.absent}}"] {
         let request = send(&program(json!({"bodyTemplate": template})), json!({"a": 1})).unwrap();
         assert_eq!((request.body, request.headers.get("content-type")), (None, None));
-        assert_eq!(request.headers["content-length"], "0");
-        assert_eq!(request.headers["user-agent"], concat!("writ/", env!("CARGO_PKG_VERSION")));
     }
     assert_eq!(paths(send(&form(json!("{{input.a}}")), json!({"a": [1]}))), ["input.a"]);
 }

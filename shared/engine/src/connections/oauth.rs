@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::header::USER_AGENT;
 use oauth2::basic::{
     BasicErrorResponse, BasicRevocationErrorResponse, BasicTokenIntrospectionResponse,
 };
@@ -17,7 +16,6 @@ use serde::Deserialize;
 use url::Url;
 use writ_domain::connection::{ClientAuth, Connection};
 use writ_domain::redact::{Redactor, redact};
-use writ_domain::request::WRIT;
 
 use super::store::{Grant, reconnect};
 use super::token_reply::TokenReply;
@@ -145,8 +143,7 @@ impl Engine {
         request: HttpRequest,
         timeout: Duration,
     ) -> Result<HttpResponse, NoAnswer> {
-        let (mut head, body) = request.into_parts();
-        head.headers.insert(USER_AGENT, WRIT);
+        let (head, body) = request.into_parts();
         let url = Url::parse(&head.uri.to_string()).map_err(|error| NoAnswer(error.to_string()))?;
         let outgoing = Outgoing {
             method: head.method,
