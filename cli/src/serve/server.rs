@@ -58,8 +58,8 @@ impl Drop for Tasks {
 impl Server {
     /// Returns once the server is ready for calls.
     pub async fn start(mut options: Options, clock: Arc<dyn Clock>) -> Result<Self> {
-        let folder = DataFolder::open(options.data()).into_diagnostic()?;
         let listener = Listener::bind(options.listen)?;
+        let folder = DataFolder::open(options.data()).into_diagnostic()?;
         let url = listener.url()?;
         let (gateway, beside) = (Tasks::default(), Tasks::default());
         let demo = options.demo.then(|| Demo::prepare(&folder)).transpose()?;
@@ -91,7 +91,7 @@ impl Server {
         }
 
         let mut greeting = format!(
-            "Writ is listening on {}\nThe root key is in {}",
+            "Writ is listening on {}\nThe root key is in {}\nThe console is at {url}console",
             url.origin().ascii_serialization(),
             folder.path().join(ROOT_KEY).display()
         );

@@ -57,6 +57,19 @@ pub enum Role {
 }
 
 impl Role {
+    /// The names of the roles that hold `scope`, as a list for people.
+    pub fn holding(scope: &str) -> String {
+        let roles = [
+            (Role::Agent, "agent"),
+            (Role::Approver, "approver"),
+            (Role::Auditor, "auditor"),
+            (Role::Operator, "operator"),
+        ];
+        let holds = |(role, _): &(Role, _)| role.scopes().iter().any(|held| held.0 == scope);
+        let names: Vec<_> = roles.into_iter().filter(holds).map(|(_, name)| name).collect();
+        if names.is_empty() { "none".into() } else { names.join(", ") }
+    }
+
     pub fn scopes(self) -> Vec<Scope> {
         let auditor = [
             Scope::ACTIONS_READ,

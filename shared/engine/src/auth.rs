@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use secrecy::ExposeSecret;
-use writ_domain::access::{self, ApiKey, Bearer, Party, Scope};
+use writ_domain::access::{self, ApiKey, Bearer, Party, Role, Scope};
 use writ_domain::digest::Digest;
 use writ_domain::fault::Faults;
 use writ_domain::id::KeyId;
@@ -75,7 +75,10 @@ impl Caller {
         if self.key().holds(&scope) {
             return Ok(());
         }
-        Err(Error::Forbidden(format!("This key lacks the scope {}.", scope.as_ref())))
+        let (scope, roles) = (scope.as_ref(), Role::holding(scope.as_ref()));
+        Err(Error::Forbidden(format!(
+            "This key lacks the scope {scope}. Roles that hold it: {roles}."
+        )))
     }
 
     pub fn party(&self) -> Party {

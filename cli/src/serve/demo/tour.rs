@@ -40,8 +40,8 @@ A demo shop is at {shop}. Its key is in Writ's vault, where no agent can read it
   operator key  {operator}
   console key   {console}
 
-The console is at {origin}/console. For the next hour, this link signs you in and
-opens a refund that is waiting for you:
+For the next hour, this link signs you in to the console and opens a refund that is
+waiting for you:
 
   {origin}{link}
 

@@ -148,6 +148,7 @@ async fn calls_are_counted_in_the_metrics_and_leave_no_line_in_the_log() {
     // Plain http must not need a certificate store.
     let no_roots = "export SSL_CERT_FILE=/dev/null SSL_CERT_DIR=.";
     let mut server = Process::serve(home.path(), no_roots, "--metrics-listen 127.0.0.1:0").await;
+    assert!(last_word(&mut server.stdout).await.ends_with("/console"));
     let metrics = last_word(&mut server.stdout).await;
     let keys = server.set_up(&provider).await;
     for _ in 0..2 {

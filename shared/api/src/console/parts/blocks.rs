@@ -35,12 +35,8 @@ pub fn empty(icon: Icon, title: &str, help: impl Render) -> Markup {
 
 /// Stands where something would be that the key may not read.
 pub fn needs(scope: Scope) -> Markup {
-    let roles =
-        [(Role::Approver, "approver"), (Role::Auditor, "auditor"), (Role::Operator, "operator")];
-    let holders = roles.iter().filter(|(role, _)| role.scopes().contains(&scope));
-    let holders: Vec<_> = holders.map(|(_, name)| *name).collect();
     let help = html! {
-        "It takes the scope " code { (scope.0) } ". Roles that hold it: " (holders.join(", ")) "."
+        "It takes the scope " code { (scope.0) } ". Roles that hold it: " (Role::holding(scope.0)) "."
     };
     empty(Icon::Lock, "This key cannot see this", help)
 }
