@@ -1,7 +1,6 @@
 //! Prometheus metrics: the engine's metric events, summed, and the store's own figures.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -16,12 +15,11 @@ use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::registry::Registry;
-use tracing::field::{Field, Visit};
 use tracing::{Event, Subscriber};
 use tracing_subscriber::layer::{Context, Layer};
+use writ_engine::metric::Sample;
 use writ_local::{Figures, SqliteStore};
 
-pub const TARGET: &str = "writ::metric";
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 type ByStatus = Family<Vec<(&'static str, String)>, Counter>;
@@ -36,37 +34,14 @@ pub struct Counting;
 
 impl<S: Subscriber> Layer<S> for Counting {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
-        let mut sample = Sample::default();
-        event.record(&mut sample);
-        let Sample { metric, status, value } = sample;
-        if metric.ends_with("Seconds") {
-            LATEST.lock().insert(metric, value.cast_signed());
+        let sample = Sample::of(event);
+        if sample.is_time() {
+            LATEST.lock().insert(sample.metric, sample.value.cast_signed());
         } else {
+            let Sample { metric, status, value } = sample;
             let labels = status.into_iter().map(|status| ("status", status)).collect();
             COUNTED.lock().entry(metric).or_default().get_or_create(&labels).inc_by(value);
         }
-    }
-}
-
-#[derive(Default)]
-struct Sample {
-    metric: String,
-    status: Option<String>,
-    value: u64,
-}
-
-impl Visit for Sample {
-    fn record_str(&mut self, field: &Field, text: &str) {
-        match field.name() {
-            "metric" => self.metric = text.into(),
-            "status" => self.status = Some(text.into()),
-            "value" => self.value = text.parse().unwrap_or_default(),
-            _ => {}
-        }
-    }
-
-    fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
-        self.record_str(field, &format!("{value:?}"));
     }
 }
 

@@ -12,6 +12,7 @@ pub mod config;
 pub mod connections;
 mod engine;
 mod error;
+pub mod metric;
 pub mod once;
 pub mod ports;
 mod receipts;

@@ -86,8 +86,8 @@ impl Engine {
             stream::iter(keys).map(step).buffer_unordered(STEPS_AT_ONCE).collect().await;
         let count = |wanted| results.iter().filter(|result| **result == Some(wanted)).count();
         let swept = Swept { worked: count(true), failed: count(false), lag };
-        tracing::info!(target: "writ::metric", metric = "SweepLagSeconds", value = lag.as_secs());
-        tracing::info!(target: "writ::metric", metric = "SweepFailures", value = swept.failed);
+        crate::metric::report("SweepLagSeconds", lag.as_secs(), None);
+        crate::metric::report("SweepFailures", swept.failed as u64, None);
         if self.ports.vault.holds(SystemKey::Signing) {
             self.signer().await?;
         }

@@ -1,20 +1,17 @@
 //! One JSON line for each event. The engine's metric events become CloudWatch's embedded metric
 //! format, so that a metric costs no request.
 
-use std::fmt::Debug;
 use std::io::Write;
 
 use jiff::Timestamp;
 use serde_json::json;
-use tracing::field::{Field, Visit};
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::Layer;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::fmt::MakeWriter;
 use tracing_subscriber::layer::{Context, SubscriberExt};
 use tracing_subscriber::util::{SubscriberInitExt, TryInitError};
-
-const METRICS: &str = "writ::metric";
+use writ_engine::metric::{self, Sample};
 
 pub(super) fn start(stack: String) -> Result<(), TryInitError> {
     subscriber(stack, std::io::stdout).try_init()
@@ -27,8 +24,9 @@ where
 {
     let lines = tracing_subscriber::fmt::layer().json().flatten_event(true);
     let lines = lines.with_current_span(false).with_writer(out.clone());
-    let others = Targets::new().with_default(Level::INFO).with_target(METRICS, LevelFilter::OFF);
-    let metrics = Targets::new().with_target(METRICS, Level::TRACE);
+    let others =
+        Targets::new().with_default(Level::INFO).with_target(metric::TARGET, LevelFilter::OFF);
+    let metrics = Targets::new().with_target(metric::TARGET, Level::TRACE);
     tracing_subscriber::registry()
         .with(lines.with_filter(others))
         .with(EmbeddedMetrics { stack, out }.with_filter(metrics))
@@ -41,9 +39,8 @@ struct EmbeddedMetrics<W> {
 
 impl<S: Subscriber, W: for<'a> MakeWriter<'a> + 'static> Layer<S> for EmbeddedMetrics<W> {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
-        let mut sample = Sample::default();
-        event.record(&mut sample);
-        let unit = if sample.metric.ends_with("Seconds") { "Seconds" } else { "Count" };
+        let sample = Sample::of(event);
+        let unit = if sample.is_time() { "Seconds" } else { "Count" };
         let dimensions =
             if sample.status.is_some() { &["Stack", "Status"][..] } else { &["Stack"] };
         // Not a struct, since the metric's name is a key.
@@ -65,34 +62,13 @@ impl<S: Subscriber, W: for<'a> MakeWriter<'a> + 'static> Layer<S> for EmbeddedMe
     }
 }
 
-#[derive(Default)]
-struct Sample {
-    metric: String,
-    value: f64,
-    status: Option<String>,
-}
-
-impl Visit for Sample {
-    fn record_str(&mut self, field: &Field, text: &str) {
-        match field.name() {
-            "metric" => self.metric = text.into(),
-            "status" => self.status = Some(text.into()),
-            "value" => self.value = text.parse().unwrap_or_default(),
-            _ => {}
-        }
-    }
-
-    fn record_debug(&mut self, field: &Field, value: &dyn Debug) {
-        self.record_str(field, &format!("{value:?}"));
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use std::io::{BufRead, BufReader};
     use std::sync::Arc;
 
     use serde_json::Value;
+    use writ_domain::invocation::Status;
 
     use super::*;
 
@@ -107,14 +83,14 @@ mod tests {
     #[test]
     fn a_metric_event_is_one_embedded_metric_and_no_other_line() {
         let lines = logged(|| {
-            tracing::info!(target: METRICS, metric = "Calls", value = 1, status = "unknown");
-            tracing::debug!(target: METRICS, metric = "SweepLagSeconds", value = 2.5);
+            metric::report("Calls", 1, Some(Status::Unknown));
+            metric::report("SweepLagSeconds", 2, None);
         });
         let [calls, lag] = &lines[..] else { panic!("{lines:?}") };
-        assert_eq!((&calls["Calls"], &calls["Status"]), (&json!(1.0), &json!("unknown")));
+        assert_eq!((&calls["Calls"], &calls["Status"]), (&json!(1), &json!("unknown")));
         let dimensions = &calls["_aws"]["CloudWatchMetrics"][0]["Dimensions"];
         assert_eq!(dimensions, &json!([["Stack", "Status"]]));
-        assert_eq!((&lag["SweepLagSeconds"], &lag["Stack"]), (&json!(2.5), &json!("prod")));
+        assert_eq!((&lag["SweepLagSeconds"], &lag["Stack"]), (&json!(2), &json!("prod")));
         let declared = json!([{
             "Namespace": "Writ",
             "Dimensions": [["Stack"]],

@@ -18,7 +18,7 @@ use crate::ports::{Condition, Index, Key, Lane, Put, Write};
 use crate::storage::commit::Blocked;
 use crate::storage::layout::{self, Sharded};
 use crate::storage::record;
-use crate::{Engine, Result};
+use crate::{Engine, Result, metric};
 
 /// The largest input or reply that is kept in the call's own item, which every step rewrites.
 const LARGEST_INLINE: usize = 2048;
@@ -82,7 +82,7 @@ impl Engine {
         if status != Status::Running
             && call.stored.as_ref().is_none_or(|before| before.status != status)
         {
-            tracing::info!(target: "writ::metric", metric = "Calls", value = 1, %status);
+            metric::report("Calls", 1, Some(status));
         }
         call.stored = Some(InStore::of(&call.record, stamp, keep_until, call.reply.is_some()));
         Ok(Saved::Done)
