@@ -126,28 +126,24 @@ Resources:
         - {AttributeName: dp, AttributeType: S}
         - {AttributeName: ds, AttributeType: S}
         - {AttributeName: sp, AttributeType: S}
-        - {AttributeName: ss, AttributeType: S}
         - {AttributeName: ap, AttributeType: S}
-        - {AttributeName: as, AttributeType: S}
         - {AttributeName: pp, AttributeType: S}
-        - {AttributeName: ps, AttributeType: S}
         - {AttributeName: up, AttributeType: S}
-        - {AttributeName: us, AttributeType: S}
       GlobalSecondaryIndexes:
         - IndexName: due
           KeySchema: [{AttributeName: dp, KeyType: HASH}, {AttributeName: ds, KeyType: RANGE}]
           Projection: {ProjectionType: KEYS_ONLY}
         - IndexName: status
-          KeySchema: [{AttributeName: sp, KeyType: HASH}, {AttributeName: ss, KeyType: RANGE}]
+          KeySchema: [{AttributeName: sp, KeyType: HASH}, {AttributeName: s, KeyType: RANGE}]
           Projection: {ProjectionType: KEYS_ONLY}
         - IndexName: action
-          KeySchema: [{AttributeName: ap, KeyType: HASH}, {AttributeName: as, KeyType: RANGE}]
+          KeySchema: [{AttributeName: ap, KeyType: HASH}, {AttributeName: s, KeyType: RANGE}]
           Projection: {ProjectionType: KEYS_ONLY}
         - IndexName: principal
-          KeySchema: [{AttributeName: pp, KeyType: HASH}, {AttributeName: ps, KeyType: RANGE}]
+          KeySchema: [{AttributeName: pp, KeyType: HASH}, {AttributeName: s, KeyType: RANGE}]
           Projection: {ProjectionType: KEYS_ONLY}
         - IndexName: end-user
-          KeySchema: [{AttributeName: up, KeyType: HASH}, {AttributeName: us, KeyType: RANGE}]
+          KeySchema: [{AttributeName: up, KeyType: HASH}, {AttributeName: s, KeyType: RANGE}]
           Projection: {ProjectionType: KEYS_ONLY}
 
   RootKey:

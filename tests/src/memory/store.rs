@@ -87,6 +87,7 @@ impl Table {
             }
             Write::Put(put) => {
                 for (index, entry) in &put.entries {
+                    assert!(*index == Index::Due || entry.sort == key.sort, "{entry:?}");
                     self.indexes.entry(*index).or_default().insert(entry.clone(), key.clone());
                 }
                 self.entries.insert(key.clone(), put.entries.clone());

@@ -69,23 +69,23 @@ pub async fn a_range_is_whole_however_large_its_items(store: Arc<dyn Store>) {
 }
 
 pub async fn index_entries_follow_their_item(store: Arc<dyn Store>) {
-    let (key, filed) = (Key::new(partition(), "item"), partition());
-    let range = Range::first(&filed, 9);
-    let everywhere = Index::ALL.map(|index| (index, format!("{index:?}")));
-    let moved = [(Index::Status, "moved".to_owned()), (Index::Action, "Action".to_owned())];
+    let (key, lists_of) = (Key::new(partition(), "item"), [partition(), partition()]);
+    let entry = |index, list: usize| (index, Key::new(&lists_of[list], "item"));
+    let everywhere = Index::ALL.map(|index| entry(index, 0));
+    let moved = [entry(Index::Status, 1), entry(Index::Action, 0)];
     for entries in [Some(&everywhere[..]), Some(&moved), Some(&[]), Some(&moved), None] {
         let write = entries.map_or(Write::Delete { key: key.clone(), condition: Always }, |list| {
-            let entries = list.iter().map(|(index, sort)| (*index, Key::new(&filed, sort)));
-            Write::Put(Put { entries: entries.collect(), ..put(&key, "x", Always) })
+            Write::Put(Put { entries: list.to_vec(), ..put(&key, "x", Always) })
         });
         commit(&*store, [write]).await.unwrap();
-        for index in Index::ALL {
-            let here = entries.into_iter().flatten().filter(|entry| entry.0 == index);
-            let listed = here.map(|(_, sort)| Listed { sort: sort.clone(), key: key.clone() });
-            lists(&*store, index, &range, listed.collect()).await;
+        for (index, at) in Index::ALL.into_iter().flat_map(|index| [0, 1].map(|n| entry(index, n)))
+        {
+            let here = entries.into_iter().flatten().filter(|its| its.0 == index && its.1 == at);
+            let listed = here.map(|_| Listed { sort: at.sort.clone(), key: key.clone() });
+            lists(&*store, index, &Range::first(&at.partition, 9), listed.collect()).await;
         }
     }
-    assert_eq!(store.range(&range).await, Ok(vec![]));
+    assert_eq!(store.range(&Range::first(&lists_of[0], 9)).await, Ok(vec![]));
 }
 
 pub async fn an_index_is_read_like_a_range(store: Arc<dyn Store>) {

@@ -20,7 +20,7 @@ pub(super) const LONGEST_PARTITION: usize = 2048;
 pub(super) const LONGEST_SORT: usize = 1024;
 
 /// A global secondary index, which the table must have. It projects only keys, and holds only the
-/// items that have its two attributes.
+/// items that have its attributes. Sharing the table's sort key keeps a small call's claim under 1 KiB.
 #[derive(Clone, Copy, Debug)]
 pub struct IndexLayout {
     pub name: &'static str,
@@ -32,10 +32,10 @@ impl From<Index> for IndexLayout {
     fn from(index: Index) -> Self {
         let (name, partition, sort) = match index {
             Index::Due => ("due", "dp", "ds"),
-            Index::Status => ("status", "sp", "ss"),
-            Index::Action => ("action", "ap", "as"),
-            Index::Principal => ("principal", "pp", "ps"),
-            Index::EndUser => ("end-user", "up", "us"),
+            Index::Status => ("status", "sp", SORT),
+            Index::Action => ("action", "ap", SORT),
+            Index::Principal => ("principal", "pp", SORT),
+            Index::EndUser => ("end-user", "up", SORT),
         };
         Self { name, partition, sort }
     }
@@ -65,7 +65,7 @@ pub(super) fn record(put: &Put, stamped: Stamp) -> Attributes {
     for (index, entry) in &put.entries {
         let index = IndexLayout::from(*index);
         item.insert(index.partition.into(), text(&entry.partition));
-        item.insert(index.sort.into(), text(&entry.sort));
+        item.entry(index.sort.into()).or_insert_with(|| text(&entry.sort));
     }
     item
 }
