@@ -141,7 +141,7 @@ pub fn to_value(value: &impl Serialize) -> Value {
 
 pub fn to_text(value: &impl Serialize) -> String {
     // Most records and replies fit, and growing to their size costs more than writing them.
-    let mut text = Vec::with_capacity(1024);
+    let mut text = Vec::with_capacity(2048);
     infallible(serde_json::to_writer(&mut text, value));
     infallible(String::from_utf8(text))
 }

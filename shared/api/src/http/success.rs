@@ -1,14 +1,14 @@
 //! The envelope of a success, and lists cut to the size of one reply.
 
-use axum::Json;
-use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use utoipa::{IntoParams, ToSchema};
 use writ_domain::fields::Fields;
 use writ_domain::rule::{self, from_text};
-use writ_domain::sizes;
+use writ_domain::{json, sizes};
 use writ_engine::Page;
 
 #[derive(Serialize, ToSchema)]
@@ -53,7 +53,7 @@ impl<T> Success<T> {
 }
 
 pub fn with_status(status: StatusCode, data: impl Serialize) -> Response {
-    (status, Json(Success::new(data, None))).into_response()
+    (status, json_text(json::to_text(&Success::new(data, None)))).into_response()
 }
 
 pub fn ok(data: impl Serialize) -> Response {
@@ -69,7 +69,14 @@ pub fn deleted((): ()) -> Response {
 }
 
 pub fn paginated(data: impl Serialize, pagination: Option<Pagination>) -> Response {
-    Json(Success::new(data, pagination)).into_response()
+    json_text(json::to_text(&Success::new(data, pagination)))
+}
+
+/// `axum::Json` is several times slower at writing long strings.
+pub fn json_text(text: String) -> Response {
+    let mut response = Response::new(text.into());
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    response
 }
 
 pub fn page<'a, T, V: Serialize>(page: &'a Page<T>, view: impl Fn(&'a T) -> V) -> Response {

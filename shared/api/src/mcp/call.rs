@@ -12,10 +12,11 @@ use writ_engine::config::catalog::Action;
 use writ_engine::{Error, Result};
 
 use super::envelope::ToolResult;
-use super::reply::{self, Kind, Refusal};
+use super::reply::{Kind, Refusal};
 use super::request::{Era, Meta, Params, required};
 use super::tools::{self, IDEMPOTENCY_KEY};
 use super::{Exchange, own_tools, progress, tasks};
+use crate::http::success::json_text;
 
 impl Exchange {
     pub async fn call_tool(self, params: Params) -> Result<Response, Refusal> {
@@ -48,7 +49,7 @@ impl Exchange {
         let as_task = meta.declares_tasks() && self.responder.era == Era::SelfContained;
         match meta.progress_token.filter(|_| self.streams && action.definition.supports_progress())
         {
-            None => reply::whole(self.make(invoke, as_task).await),
+            None => json_text(self.make(invoke, as_task).await),
             Some(token) => {
                 let (progress, stages) = Progress::watched();
                 progress::stream(token, stages, self.make(Invoke { progress, ..invoke }, as_task))

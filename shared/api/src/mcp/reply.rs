@@ -1,8 +1,7 @@
 //! Writing a result or an error in the form that the client's revision expects.
 
 use axum::Json;
-use axum::http::header::CONTENT_TYPE;
-use axum::http::{HeaderValue, StatusCode};
+use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use rmcp::model::{
     CacheScope, ErrorCode, ErrorData, JsonObject, JsonRpcError, JsonRpcResponse, JsonRpcVersion2_0,
@@ -15,6 +14,7 @@ use writ_engine::Error;
 use super::request::Era;
 use super::server::{SERVER, Server};
 use crate::http::failure::{Failure, Result};
+use crate::http::success::json_text;
 
 /// Why a request has no result.
 pub enum Refusal {
@@ -96,7 +96,7 @@ impl Responder {
     }
 
     pub fn result(&self, kind: Kind, result: impl Serialize) -> Response {
-        whole(self.message(kind, result))
+        json_text(self.message(kind, result))
     }
 
     pub fn empty(&self) -> Response {
@@ -118,13 +118,6 @@ impl Responder {
         };
         Ok(failure(status, Some(self.id), error))
     }
-}
-
-/// A message as the whole body of the reply.
-pub fn whole(message: String) -> Response {
-    let mut response = Response::new(message.into());
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-    response
 }
 
 pub fn malformed(id: Option<RequestId>, error: ErrorData) -> Response {

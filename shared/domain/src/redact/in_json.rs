@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use memchr::memchr2;
+
 use super::REDACTED;
 use super::escapes::json_escape;
 
@@ -14,17 +16,19 @@ pub(super) fn replace(json: &[u8], mut echoes: &[Range<usize>]) -> Vec<u8> {
     let mut marked = None;
     while let Some(&byte) = json.get(at) {
         let rest = &json[at..];
+        while echoes.first().is_some_and(|echo| echo.end <= at) {
+            echoes = &echoes[1..];
+        }
+        let Some(next) = echoes.first() else { break };
+        let plain = rest.get(..next.start.saturating_sub(at)).unwrap_or(rest);
         let is_syntax = byte == b'"' || (!in_string && is_punctuation(byte));
         let length = match byte {
             _ if is_syntax => 1,
             b'\\' => json_escape(rest).map_or(6, |(_, length)| length).min(rest.len()),
-            _ if in_string => 1,
+            _ if in_string => memchr2(b'"', b'\\', plain).unwrap_or(plain.len()).max(1),
             _ => rest.iter().position(|byte| is_punctuation(*byte)).unwrap_or(rest.len()),
         };
-        while echoes.first().is_some_and(|echo| echo.end <= at) {
-            echoes = &echoes[1..];
-        }
-        let echo = echoes.first().filter(|echo| !is_syntax && echo.start < at + length);
+        let echo = Some(next).filter(|echo| !is_syntax && echo.start < at + length);
         match echo {
             None => out.extend_from_slice(&rest[..length]),
             Some(_) if echo == marked => {}
@@ -35,6 +39,7 @@ pub(super) fn replace(json: &[u8], mut echoes: &[Range<usize>]) -> Vec<u8> {
         in_string ^= byte == b'"';
         at += length;
     }
+    out.extend_from_slice(&json[at..]);
     out
 }
 
