@@ -55,7 +55,7 @@ mod local {
         let (store, data) = store();
         for round in 0..250 {
             let body = (round % 10).to_string().repeat(LONGEST_BODY);
-            let writes = vec![Write::Put(put(&Key::new("blob#", "a"), &body, Always))];
+            let writes = [Write::Put(put(&Key::new("blob#", "a"), &body, Always))].into();
             store.commit(&Commit { stamp: Stamp(round), writes, durable: false }).await.unwrap();
         }
         let log = fs::metadata(data.path().join("writ.db-wal")).unwrap().len();

@@ -60,7 +60,8 @@ impl FileVault {
             let condition = Condition::Absent;
             let writes =
                 vec![Write::Put(Put { key, body, entries: vec![], expires_at: None, condition })];
-            let commit = Commit { stamp: Stamp(rand::random()), writes, durable: true };
+            let commit =
+                Commit { stamp: Stamp(rand::random()), writes: writes.into(), durable: true };
             store.commit(&commit).await.map_err(|error| Error::Store(error.to_string()))?;
         }
         read_or_make_key(folder, ROOT_KEY)?;

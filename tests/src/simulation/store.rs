@@ -1,6 +1,7 @@
 //! The store as a process meets it: slow, lagging and not always answering.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -105,7 +106,7 @@ impl Process {
     }
 
     fn sabotaged(&self, mut commit: Commit) -> Commit {
-        for write in &mut commit.writes {
+        for write in Arc::make_mut(&mut commit.writes) {
             match (self.world.plan.sabotage, write) {
                 (Some(Sabotage::Limit), Write::Add { ceiling, .. }) => *ceiling = u64::MAX,
                 (Some(Sabotage::Claim), Write::Put(Put { key, condition, .. }))
@@ -145,7 +146,7 @@ impl Store for Process {
 
     async fn commit(&self, commit: &Commit) -> Result<(), CommitError> {
         let (world, commit) = (self.world.clone(), self.sabotaged(commit.clone()));
-        for write in &commit.writes {
+        for write in commit.writes.iter() {
             if let Write::Put(put) = write {
                 world.watch_for_secrets("the store", &put.body);
             }

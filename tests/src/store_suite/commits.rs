@@ -9,7 +9,7 @@ pub async fn an_item_comes_back_exactly_as_it_was_put(store: Arc<dyn Store>) {
     let cases = [(u128::MAX, "{\"a\":\"\0é\r\n\"}", true), (1, "", false), (2, &long, true)];
     for (stamp, body, durable) in cases {
         let stamp = Stamp(stamp ^ SystemClock.random() >> 64);
-        let writes = vec![write(&key, body, Always)];
+        let writes = [write(&key, body, Always)].into();
         through_contention(&*store, &Commit { stamp, writes, durable }).await.unwrap();
         assert!(store.get(&key).await == Ok(record(&key, stamp, body)), "{} bytes", body.len());
     }

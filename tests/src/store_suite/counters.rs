@@ -41,7 +41,7 @@ pub async fn a_counter_keeps_every_digit(store: Arc<dyn Store>) {
 pub async fn a_repeated_commit_counts_once(store: Arc<dyn Store>) {
     let key = Key::new(partition(), "used");
     let stamp = Stamp(SystemClock.random());
-    let commit = Commit { stamp, writes: claim(&key, 5, 100), durable: true };
+    let commit = Commit { stamp, writes: claim(&key, 5, 100).into(), durable: true };
     through_contention(&*store, &commit).await.unwrap();
     // A store either recognises the repeat, or shows the caller its own stamp.
     let again = through_contention(&*store, &commit).await;

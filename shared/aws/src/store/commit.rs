@@ -11,7 +11,7 @@ use super::{DynamoStore, outcome};
 impl DynamoStore {
     /// A lone put or delete needs no transaction, which would cost twice as much.
     pub(super) async fn apply(&self, commit: &Commit) -> Result<(), CommitError> {
-        match commit.writes.as_slice() {
+        match &*commit.writes {
             [] => Ok(()),
             [Write::Put(put)] => {
                 let (condition, values) = expression(put.condition);

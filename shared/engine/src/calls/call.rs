@@ -27,7 +27,8 @@ pub(super) const REVIEW: &str = "review";
 /// An invocation with its input and reply.
 #[derive(Clone, Debug)]
 pub struct Call {
-    pub record: Invocation,
+    /// Boxed, since every stage of a call takes it by value and keeps room for it.
+    pub record: Box<Invocation>,
     pub input: Value,
     /// Whole for the caller that made the call, and as it was stored for everyone after.
     pub reply: Option<Reply>,
@@ -118,7 +119,7 @@ impl Found {
 impl Call {
     pub(super) fn new(record: Invocation, input: Value) -> Self {
         Self {
-            record,
+            record: Box::new(record),
             input,
             reply: None,
             review: Vec::new(),
@@ -151,7 +152,7 @@ impl Engine {
     ) -> Result<Option<Call>> {
         let item = self.ports.store.get(&self.call_key(environment, id)).await?;
         match item.map(|item| Found::decode(&item, self.now())).transpose()?.flatten() {
-            Some(found) => self.complete(environment, found).await.map(Some),
+            Some(found) => Box::pin(self.complete(environment, found)).await.map(Some),
             None => Ok(None),
         }
     }
@@ -163,7 +164,7 @@ impl Engine {
 
     pub(super) async fn complete(&self, environment: &str, found: Found) -> Result<Call> {
         let CallItem { record, input, reply, review, repeats, keep_until } = found.item;
-        let record = record.into_owned();
+        let record = Box::new(record.into_owned());
         let input = self.part(layout::blob(environment, record.id, INPUT), input).await?;
         let reply = match reply {
             Some(reply) => {

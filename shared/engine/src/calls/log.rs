@@ -137,7 +137,7 @@ impl Engine {
     ) -> Result<Page<Invocation>> {
         let record = |found: Found| async {
             if found.item.record.is_overdue(self.now()) {
-                return Ok(self.shown(&caller.revision.environment, found).await?.record);
+                return Ok(*self.shown(&caller.revision.environment, found).await?.record);
             }
             Ok(found.item.record.into_owned())
         };

@@ -132,7 +132,7 @@ impl Engine {
         let allowances = self.allowances(revision, &record).await?;
         let expires_at = self.now() + SignedDuration::from_secs(ttl_seconds.into());
         let key = layout::preview(&revision.environment, PreviewId(record.id.0));
-        let stored = StoredPreview { record, input, review, allowances, expires_at };
+        let stored = StoredPreview { record: *record, input, review, allowances, expires_at };
         let put = Put {
             expires_at: Some(expires_at + KEPT_FOR),
             ..record::put(key, &stored, Condition::Absent)

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -103,7 +105,7 @@ impl Range {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Commit {
     pub stamp: Stamp,
-    pub writes: Vec<Write>,
+    pub writes: Arc<[Write]>,
     /// When false the commit is seen by every later read, but a store may answer before it is on
     /// the disk, or even before it has been tried. So its conditions must be sure to hold.
     pub durable: bool,
@@ -139,7 +141,7 @@ impl Write {
 pub struct Put {
     pub key: Key,
     pub body: String,
-    /// At most one entry for each index.
+    /// At most one entry for each index. Except in `Due`, an entry has its item's sort key.
     pub entries: Vec<(Index, Key)>,
     /// When the store may remove the item.
     pub expires_at: Option<Timestamp>,

@@ -32,7 +32,8 @@ impl Engine {
         durable: bool,
         by: Deadline,
     ) -> Result<Result<Stamp, Blocked>> {
-        let commit = Commit { stamp: Stamp(self.ports.clock.random()), writes, durable };
+        let commit =
+            Commit { stamp: Stamp(self.ports.clock.random()), writes: writes.into(), durable };
         let mut pause = FIRST_PAUSE;
         loop {
             let error = match self.ports.store.commit(&commit).await {

@@ -24,7 +24,7 @@ pub fn owner(key: &Key) -> Option<(&str, &str)> {
 }
 
 pub fn head(environment: &str) -> Key {
-    Key::new(format!("head#{environment}"), ONLY)
+    Key::new(["head", environment].join("#"), ONLY)
 }
 
 pub fn settings(environment: &str, kind: &str) -> String {
@@ -44,7 +44,7 @@ pub fn once(environment: &str, name: &Digest) -> Key {
 }
 
 pub fn marker(environment: &str, name: &str) -> Key {
-    Key::new(format!("idem#{environment}#{name}"), ONLY)
+    Key::new(["idem", environment, name].join("#"), ONLY)
 }
 
 /// A large part of a call.
@@ -95,7 +95,7 @@ pub struct Sharded(String);
 
 impl Sharded {
     pub fn calls(environment: &str) -> Self {
-        Self(format!("{CALLS}#{environment}"))
+        Self([CALLS, environment].join("#"))
     }
 
     /// Running calls of all environments share one list, in which the sweep finds dead senders.
@@ -117,7 +117,7 @@ impl Sharded {
 
     /// By principal or by end user.
     pub fn by_name(environment: &str, name: &str) -> Self {
-        Self(format!("{environment}#{name}"))
+        Self([environment, name].join("#"))
     }
 
     pub fn due() -> Self {
@@ -125,11 +125,15 @@ impl Sharded {
     }
 
     pub fn key(&self, serial: Serial, shards: u8) -> Key {
-        Key::new(format!("{}#{}", self.0, serial.shard(shards)), serial.to_string())
+        Key::new(self.partition(serial.shard(shards)), serial.to_string())
     }
 
     pub fn partitions(&self, shards: u8) -> impl Iterator<Item = String> {
-        (0..shards).map(|shard| format!("{}#{shard}", self.0))
+        (0..shards).map(|shard| self.partition(shard))
+    }
+
+    fn partition(&self, shard: u8) -> String {
+        [&*self.0, &shard.to_string()].join("#")
     }
 }
 

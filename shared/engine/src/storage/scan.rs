@@ -15,7 +15,7 @@ use crate::{Engine, Result};
 const BATCH: usize = 500;
 const READS_AT_ONCE: usize = 16;
 /// A page ends early, with a cursor, once its filter has passed over this many items.
-const MOST_PASSED_OVER: usize = 2_000;
+const MOST_PASSED_OVER: usize = 1_000;
 
 #[derive(Clone, Debug, PartialEq, Eq, IntoParams)]
 #[into_params(parameter_in = Query)]

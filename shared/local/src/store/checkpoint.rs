@@ -12,9 +12,9 @@ use rusqlite::{Connection, Result};
 
 /// The length of the log, in pages, at which moving begins. Syncing more at once would hold up the
 /// writer's own syncs for longer.
-const START_AT: i64 = 1024;
+const START_AT: i64 = 4096;
 /// The length at which the writer waits for a disk that is not keeping up.
-const WAIT_AT: i64 = 8 * START_AT;
+const WAIT_AT: i64 = 2 * START_AT;
 /// Few enough pages for the writer to move between two groups.
 const FEW: i64 = 128;
 const MOST_PASSES: usize = 6;

@@ -18,6 +18,7 @@ pub struct Statements<'c> {
     insert: Statement<'c>,
     replace: Statement<'c>,
     recount: Statement<'c>,
+    renew: Statement<'c>,
     delete: Statement<'c>,
     file: Statement<'c>,
     unfile: Statement<'c>,
@@ -30,6 +31,7 @@ struct Stored {
     stamp: Stamp,
     count: u64,
     entries: Vec<String>,
+    expires_at: Option<i64>,
 }
 
 impl Stored {
@@ -41,6 +43,7 @@ impl Stored {
             stamp: read::stamp(row, 1)?,
             count: read::count(row, 2)?,
             entries,
+            expires_at: row.get(4)?,
         })
     }
 }
@@ -50,19 +53,21 @@ impl<'c> Statements<'c> {
         let sql = |text| connection.prepare(text);
         Ok(Self {
             connection,
-            find: sql("SELECT id, stamp, count, entries FROM items WHERE key = ?")?,
+            find: sql("SELECT id, stamp, count, entries, expires_at FROM items WHERE key = ?")?,
             insert: sql("INSERT OR FAIL INTO items (key, stamp, count, expires_at, entries, body)
                 VALUES (?, ?, ?, ?, ?, ?)")?,
             replace: sql(
                 "UPDATE OR FAIL items
                 SET stamp = ?2, count = 0, expires_at = ?3, entries = ?4, body = ?5 WHERE id = ?1",
             )?,
-            recount: sql("UPDATE OR FAIL items
-                SET count = count + ?2, expires_at = coalesce(?3, expires_at) WHERE id = ?1")?,
+            recount: sql("UPDATE OR FAIL items SET count = count + ?2 WHERE id = ?1")?,
+            renew: sql("UPDATE OR FAIL items SET expires_at = ?2 WHERE id = ?1")?,
             delete: sql("DELETE FROM items WHERE id = ?")?,
             file: sql("INSERT OR FAIL INTO entries (key, item) VALUES (?, ?)")?,
             unfile: sql("DELETE FROM entries WHERE key = ? AND item = ?")?,
-            expired: sql("SELECT id, stamp, count, entries FROM items WHERE expires_at < ?")?,
+            expired: sql(
+                "SELECT id, stamp, count, entries, expires_at FROM items WHERE expires_at < ?",
+            )?,
         })
     }
 
@@ -110,7 +115,11 @@ impl<'c> Statements<'c> {
             }
             (Write::Delete { .. }, old) => old.map_or(Ok(()), |old| self.remove(&old)),
             (Write::Add { amount, expires_at, .. }, Some(old)) => {
-                self.recount.execute(params![old.id, amount, seconds(*expires_at)]).map(drop)
+                // Setting a column rewrites its index's page, even to the value that it has.
+                if seconds(*expires_at) != old.expires_at {
+                    self.renew.execute(params![old.id, seconds(*expires_at)])?;
+                }
+                self.recount.execute(params![old.id, amount]).map(drop)
             }
             (Write::Add { amount, expires_at, .. }, None) => {
                 let (stamp, expiry) = (Stamp::default().0.to_be_bytes(), seconds(*expires_at));

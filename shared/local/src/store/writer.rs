@@ -1,6 +1,7 @@
 //! The one thread that writes. It takes every job that is waiting, and commits them in one
 //! transaction with one sync.
 
+use std::iter::once;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::mpsc::Receiver;
@@ -17,6 +18,11 @@ use super::heads::Heads;
 use super::write::Statements;
 
 const LARGEST_GROUP: usize = 256;
+/// A group of this many durable commits shows a heavy load. With fewer callers than that, waiting
+/// for company leaves the cores idle and costs more than it saves.
+const CROWD: usize = 16;
+const FULL_ENOUGH: usize = 20;
+const MOMENT: Duration = Duration::from_micros(150);
 /// How long a job that nobody waits for is held, so that others can share its transaction.
 const LINGER: Duration = Duration::from_millis(2);
 /// Small enough that the commits in the same group hardly notice.
@@ -66,16 +72,35 @@ pub fn run(
 ) -> rusqlite::Result<()> {
     let statements = Statements::prepare(&connection)?;
     let mut writer = Writer { connection: &connection, statements, shared: &shared, syncing: true };
+    let mut crowded = false;
     while let Ok(first) = jobs.recv() {
         if first.reply.is_none() {
             std::thread::park_timeout(LINGER);
         }
-        writer.serve([first].into_iter().chain(jobs.try_iter()).take(LARGEST_GROUP).collect());
+        let mut group: Vec<_> = once(first).chain(jobs.try_iter()).take(LARGEST_GROUP).collect();
+        if crowded {
+            fill(&mut group, &jobs);
+        }
+        crowded = group.iter().filter(|waiting| waiting.job.durable()).count() >= CROWD;
+        writer.serve(group);
         if let Err(error) = checkpoints.tend(&connection) {
             tracing::error!(%error, "moving the log into the database failed");
         }
     }
     Ok(())
+}
+
+/// A transaction costs a sync and some ten pages whatever it holds. So under a heavy load it waits
+/// for company, for as long as company keeps coming.
+fn fill(group: &mut Vec<Waiting>, jobs: &Receiver<Waiting>) {
+    while group.len() < FULL_ENOUGH {
+        std::thread::sleep(MOMENT);
+        let before = group.len();
+        group.extend(jobs.try_iter().take(LARGEST_GROUP - before));
+        if group.len() <= before + 1 {
+            break;
+        }
+    }
 }
 
 impl Writer<'_> {

@@ -26,7 +26,7 @@ fn commits() -> [Commit; 3] {
     let add = Write::Add { key: key("used"), amount: 7, ceiling: 10, expires_at: None };
     [vec![put.clone()], vec![delete], vec![put, add]].map(|writes| Commit {
         stamp: Stamp(0xabc),
-        writes,
+        writes: writes.into(),
         durable: true,
     })
 }

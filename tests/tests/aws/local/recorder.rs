@@ -73,7 +73,7 @@ impl Store for Recorder {
     }
 
     async fn commit(&self, commit: &Commit) -> Result<(), CommitError> {
-        for write in &commit.writes {
+        for write in commit.writes.iter() {
             let action = match write {
                 Write::Put(_) => "dynamodb:PutItem",
                 Write::Delete { .. } => "dynamodb:DeleteItem",

@@ -22,7 +22,7 @@ pub async fn show(visit: Arc<Visit>) -> Result<Page> {
     let ApprovalDetail { approval, call } =
         visit.engine.approval(&visit.caller, &visit.id, Duration::ZERO).await?;
     let (call, shown) = call.unzip();
-    let record = call.as_ref().map(|call| &call.record);
+    let record = call.as_ref().map(|call| &*call.record);
     let pending = approval.status == ApprovalStatus::Pending;
     // Whoever decides must see the room that the call would take, as its caller can in a preview.
     let sees_room = visit.holds(Scope::APPROVALS_DECIDE) || visit.holds(Scope::LIMITS_READ);
