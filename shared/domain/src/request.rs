@@ -183,9 +183,10 @@ impl Rendered {
     }
 
     pub fn shown(&self) -> ShownRequest {
-        let as_json = |text: String| match text.is_empty() {
-            true => Value::String(text),
-            false => json::parse(text.as_bytes()).unwrap_or(Value::String(text)),
+        // Text that only looks like JSON may lose something as a tree, such as a repeated member.
+        let as_json = |text: String| match json::parse(text.as_bytes()) {
+            Ok(tree) if !tree.is_string() && json::to_text(&tree) == text => tree,
+            _ => Value::String(text),
         };
         let headers = self.headers.iter().map(|(name, value)| (name.to_string(), value.shown()));
         ShownRequest {

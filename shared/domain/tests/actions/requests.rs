@@ -104,6 +104,16 @@ fn a_string_that_is_the_whole_body_is_quoted_only_as_json() {
 }
 
 #[test]
+fn an_approver_sees_a_text_body_exactly_as_it_is_sent() {
+    let action = json!({"headers": {"Content-Type": "text/plain"}, "bodyTemplate": "{{input.a}}"});
+    let program = program(action);
+    for text in [r#"{"a":1,"a":2}"#, r#""quoted""#, "[1, 2]", "\u{feff}{}", " "] {
+        let prepared = program.prepare(json!({"a": text}), id()).unwrap();
+        assert_eq!(prepared.request.shown().body, Some(json!(text)));
+    }
+}
+
+#[test]
 fn a_post_without_a_body_has_no_type() {
     for template in ["", "{{input.absent}}"] {
         let request = send(&program(json!({"bodyTemplate": template})), json!({"a": 1})).unwrap();
