@@ -40,6 +40,7 @@ pub mod local {
         LandsUnanswered,
         Conflicts,
         IsRejected,
+        LosesTheRace,
         /// Lands just after its repeat has looked for its answer.
         LandsLate,
     }
@@ -89,6 +90,7 @@ pub mod local {
                     *self.late.lock() = Some(commit.clone());
                     Err(CommitError::Rejected("given up on".into()))
                 }
+                Mishap::LosesTheRace => Err(CommitError::ConditionFailed { write: 0, found: None }),
                 Mishap::Conflicts => Err(CommitError::Conflict),
                 Mishap::IsRejected => Err(CommitError::Rejected("the disk is full".into())),
             }
@@ -119,6 +121,23 @@ pub mod local {
     async fn assert_sent(writ: &Gateway, times: usize, available: u64) {
         assert_eq!(writ.provider.writes().len(), 1 + times);
         has(&writ.operator.get("/impact-limits").await.ok(), json!([{"available": available}]));
+    }
+
+    #[tokio::test]
+    async fn a_new_secret_that_loses_the_race_for_the_head_leaves_no_copy_in_the_vault() {
+        let (tap, mut vault) = (Arc::new(Tapped::default()), None);
+        let writ = Gateway::wired(|ports| {
+            ports.store = tap.clone();
+            vault = Some(ports.vault.clone());
+        });
+        let (writ, vault) = (writ.await, vault.unwrap());
+        let slot = Slot { environment: writ.environment.clone(), name: "K".into() };
+        for value in ["the first value", "the second value"] {
+            tap.mishaps.lock().push_back(Mishap::LosesTheRace);
+            writ.secret("K", value).await;
+        }
+        let held = async |nth: usize| vault.reveal(&slot, &Handle(nth.to_string())).await.is_ok();
+        assert_eq!([held(0).await, held(1).await, held(3).await], [false, true, true]);
     }
 
     #[tokio::test]

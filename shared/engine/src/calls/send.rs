@@ -75,13 +75,12 @@ impl Engine {
         timeout: Duration,
         by: Deadline,
     ) -> Exchange {
-        let Filled { method, url, headers, body } = request;
         let timeout = timeout.min(by.left().saturating_sub(TIME_TO_RECORD));
         if timeout.is_zero() {
             return Exchange::NotSent("no time was left to send it".into());
         }
         let redactors = &credentials.redactors;
-        match self.ports.outbound.send(Outgoing { method, url, headers, body, timeout }).await {
+        match self.ports.outbound.send(Outgoing::new(request, timeout)).await {
             Sent::NotSent(why) => Exchange::NotSent(redact(&why, redactors)),
             Sent::Unknown(why) => Exchange::Unknown(redact(&why, redactors)),
             Sent::Answered(answer) => Exchange::Answered(Reply::read(

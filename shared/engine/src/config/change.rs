@@ -65,6 +65,7 @@ struct Draft {
     writes: BTreeMap<Key, Write>,
     events: Vec<AuditEvent>,
     unreferenced: Vec<Handle>,
+    fresh: Vec<Handle>,
 }
 
 impl Change {
@@ -104,6 +105,11 @@ impl Change {
     /// Has the vault forget a value once this change, which removes its handle, is committed.
     pub fn discard(&self, handle: &Handle) {
         self.draft.lock().unreferenced.push(handle.clone());
+    }
+
+    /// Has the vault forget a value that was stored for this change, if the change is given up.
+    pub(super) fn discard_if_lost(&self, handle: &Handle) {
+        self.draft.lock().fresh.push(handle.clone());
     }
 
     pub fn head<T>(&self, edit: impl FnOnce(&mut Head) -> T) -> T {
@@ -149,19 +155,22 @@ impl Engine {
                 revision,
                 draft: Arc::new(Mutex::new(Draft { head, ..Draft::default() })),
             };
-            let answer = match draft(change.clone()).await {
+            let answer = draft(change.clone()).await;
+            let mut drafted = std::mem::take(&mut *change.draft.lock());
+            let fresh = std::mem::take(&mut drafted.fresh);
+            let answer = match answer {
                 Ok(answer) => answer,
-                // What stood in its way may have landed while it was drafting: its own first try, or
-                // another change, of which it then saw only a part.
-                Err(_)
-                    if self.revision(author.environment).await?.stamp != change.revision.stamp =>
-                {
+                Err(refusal) => {
+                    self.discard_values(&fresh).await;
+                    // What stood in its way may have landed while it was drafting: its own first
+                    // try, or another change, of which it then saw only a part.
+                    if self.revision(author.environment).await?.stamp == change.revision.stamp {
+                        return Err(refusal);
+                    }
                     self.back_off(author.deadline).await?;
                     continue;
                 }
-                Err(refusal) => return Err(refusal),
             };
-            let mut drafted = std::mem::take(&mut *change.draft.lock());
             let event = Event::of_change(author.principal(), &drafted.events);
             let unreferenced = std::mem::take(&mut drafted.unreferenced);
             let mut writes = self.seal(&author, &change.revision, drafted);
@@ -174,6 +183,7 @@ impl Engine {
                 self.discard_values(&unreferenced).await;
                 return Ok(answer);
             }
+            self.discard_values(&fresh).await;
             self.back_off(author.deadline).await?;
         }
     }

@@ -57,8 +57,9 @@ impl Engine {
                 secret.pin(&present_uses(&change.revision).await?);
             }
             let previous = current.as_ref().map(|stored| &stored.handle);
-            let handle =
-                self.keep_value(&change.revision.slot(name), previous, &write.value).await?;
+            let handle = self
+                .keep_value(&change, &change.revision.slot(name), previous, &write.value)
+                .await?;
             change.audit(
                 if current.is_some() { "secret.rotated" } else { "secret.created" },
                 name,
@@ -105,6 +106,7 @@ impl Engine {
 
     pub(crate) async fn keep_value(
         &self,
+        change: &Change,
         slot: &Slot,
         previous: Option<&Handle>,
         value: &SecretString,
@@ -112,7 +114,12 @@ impl Engine {
         sizes::check("secret", value.expose_secret().len(), sizes::SECRET)
             .map_err(Error::TooLarge)?;
         let kept = self.ports.vault.keep(slot, previous, value).await;
-        kept.map_err(|error| Error::unavailable(error.to_string()))
+        let handle = kept.map_err(|error| Error::unavailable(error.to_string()))?;
+        // Discarding a replacement would take the value that it replaces along.
+        if previous.is_none() {
+            change.discard_if_lost(&handle);
+        }
+        Ok(handle)
     }
 
     /// Nothing refers to the values any more, so a failure here only leaves one behind.

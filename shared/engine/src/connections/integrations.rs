@@ -123,7 +123,7 @@ impl Engine {
         match (&write.client_secret, previous) {
             (Some(Some(value)), _) => {
                 let slot = change.revision.client_secret_slot(id);
-                self.keep_value(&slot, previous, value).await.map(Some)
+                self.keep_value(change, &slot, previous, value).await.map(Some)
             }
             (_, None) => Ok(None),
             (Some(None), Some(handle)) => {

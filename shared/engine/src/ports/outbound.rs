@@ -4,6 +4,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use http::{HeaderMap, Method, StatusCode};
 use url::Url;
+use writ_domain::request::Filled;
 
 /// The only way out to a provider. It never resends what may have left, and follows no redirect.
 #[async_trait]
@@ -20,6 +21,12 @@ pub struct Outgoing {
     pub body: Option<Bytes>,
     /// One deadline over the whole exchange, from name lookup to the reply's last byte.
     pub timeout: Duration,
+}
+
+impl Outgoing {
+    pub fn new(Filled { method, url, headers, body }: Filled, timeout: Duration) -> Self {
+        Self { method, url, headers, body, timeout }
+    }
 }
 
 /// The reasons are shown to callers, and hold nothing of the URL but its host and port.

@@ -8,7 +8,6 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use writ_domain::event::Event;
 use writ_domain::id::{EventId, WebhookId};
-use writ_domain::request::Filled;
 use writ_domain::webhook::{Notice, Receiver};
 
 use super::manage::{StoredWebhook, slot};
@@ -138,14 +137,8 @@ impl Engine {
         let receiver = revealed.and_then(|found| Receiver::from_secret(&found.value));
         let receiver = receiver.ok_or("the vault no longer has its URL")?;
         self.check_transport(&receiver.url)?;
-        let Filled { method, url, headers, body } =
-            receiver.request(webhook.format, notice, self.now());
-        match self
-            .ports
-            .outbound
-            .send(Outgoing { method, url, headers, body, timeout: TIMEOUT })
-            .await
-        {
+        let request = receiver.request(webhook.format, notice, self.now());
+        match self.ports.outbound.send(Outgoing::new(request, TIMEOUT)).await {
             Sent::Answered(answer) if answer.status.is_success() => Ok(()),
             Sent::Answered(answer) => Err(format!("it answered {}", answer.status.as_u16())),
             Sent::NotSent(why) | Sent::Unknown(why) => Err(why),

@@ -61,7 +61,6 @@ impl Engine {
         let webhook = &wanted.describe(self.new_id());
         let receiver =
             &Receiver::new(wanted.url, [self.ports.clock.random(), self.ports.clock.random()]);
-        let kept = &tokio::sync::OnceCell::new();
         let made: Webhook = self
             .configure(caller, |change| async move {
                 if change.revision.all::<StoredWebhook>().await?.len() >= MOST_WEBHOOKS {
@@ -71,8 +70,7 @@ impl Engine {
                     ));
                 }
                 let (slot, value) = (slot(&change.revision, webhook), receiver.to_secret());
-                let handle =
-                    kept.get_or_try_init(|| self.keep_value(&slot, None, &value)).await?.clone();
+                let handle = self.keep_value(&change, &slot, None, &value).await?;
                 change.put(&StoredWebhook { webhook: webhook.clone(), handle });
                 change.audit("webhook.created", &webhook.name, webhook);
                 Ok(webhook.clone())
