@@ -153,7 +153,7 @@ pub struct ShownRequest {
     pub method: Method,
     pub url: String,
     pub headers: BTreeMap<String, String>,
-    /// A JSON body as JSON, a form as its encoded text.
+    /// A JSON body as JSON, and any other as the text that is sent.
     pub body: Option<Value>,
 }
 

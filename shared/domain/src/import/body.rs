@@ -49,7 +49,7 @@ impl<'a> Body<'a> {
             json_content(content).filter(|(media, _)| !media.contains('*') || form.is_none());
         let (media, entry) = json.or(form).ok_or_else(|| {
             format!(
-                "its body is {:.200}; Writ sends JSON and URL-encoded forms",
+                "its body is {:.200}; only JSON and URL-encoded forms are imported",
                 offered.join(" or ")
             )
         })?;
@@ -57,7 +57,7 @@ impl<'a> Body<'a> {
         let is_file = shape.types == Types::STRING && shape.hints.contains("Format: binary.");
         if is_file || (json.is_none() && !shape.types.meets(Types::OBJECT)) {
             return Err(format!(
-                "its {media:.100} body is raw text or a file, which Writ does not send"
+                "its {media:.100} body is raw text or a file; a text body can be declared by hand"
             ));
         }
         shape.description =

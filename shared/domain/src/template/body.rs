@@ -21,10 +21,10 @@ pub(crate) struct BodyTemplate {
 /// How a body is written, by its `Content-Type`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Format {
+    /// Also under a provider's own name for it, such as `application/x-amz-json-1.1`.
     Json,
     Form,
-    /// A string that is the whole body goes as it is. Anything else still goes as JSON, which some
-    /// providers take under a type of their own.
+    /// A string that is the whole body goes as it is. Anything else still goes as JSON.
     Text,
 }
 
@@ -33,7 +33,7 @@ impl Format {
         let Some(media) = content_type else { return Self::Json };
         if media.essence_str() == mime::APPLICATION_WWW_FORM_URLENCODED {
             Self::Form
-        } else if media.suffix().unwrap_or(media.subtype()) == mime::JSON {
+        } else if media.essence_str().split(['/', '+', '-', '.']).any(|word| word == "json") {
             Self::Json
         } else {
             Self::Text

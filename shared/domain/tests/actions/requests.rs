@@ -96,11 +96,13 @@ fn a_string_that_is_the_whole_body_is_quoted_only_as_json() {
     {
         assert_eq!(sent(media, json!(text)).unwrap(), text, "{media}");
     }
-    for media in ["application/json", "Application/JSON; charset=utf-8", "application/ld+json"] {
+    let vendors = ["application/ld+json", "application/x-amz-json-1.1", "application/vnd.a.json"];
+    for media in ["application/json", "Application/JSON; charset=utf-8"].into_iter().chain(vendors)
+    {
         assert_eq!(sent(media, json!(text)).unwrap(), r#""é \"b\"\n""#, "{media}");
     }
     assert_eq!(sent("text/plain", json!(null)), None);
-    assert_eq!(sent("application/x-amz-json-1.1", json!({"k": 1})).unwrap(), r#"{"k":1}"#);
+    assert_eq!(sent("text/plain", json!({"k": 1})).unwrap(), r#"{"k":1}"#);
 }
 
 #[test]
