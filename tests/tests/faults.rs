@@ -138,6 +138,11 @@ pub mod local {
         }
         let held = async |nth: usize| vault.reveal(&slot, &Handle(nth.to_string())).await.is_ok();
         assert_eq!([held(0).await, held(1).await, held(3).await], [false, true, true]);
+
+        vault.discard(&Handle("3".into())).await.unwrap();
+        tap.mishaps.lock().push_back(Mishap::LosesTheRace);
+        writ.secret("K", "a value for a secret deleted behind Writ's back").await;
+        assert_eq!([held(4).await, held(5).await], [false, true]);
     }
 
     #[tokio::test]

@@ -115,15 +115,12 @@ impl Vault for SecretsVault {
     ) -> Result<Handle, VaultError> {
         // The token makes a repeated request harmless.
         let token = format!("{:032x}", self.clock.random());
-        if let Some(previous) = previous.and_then(|handle| self.version_in(slot, handle).ok()) {
+        if let Some(previous) = previous {
+            let previous = self.version_in(slot, previous)?;
             let put = self.client().put_secret_value().secret_id(&previous.name);
             let put = put.client_request_token(&token).secret_string(value.expose_secret());
-            match self.once_visible("PutSecretValue", &previous, || put.clone().send()).await {
-                Ok(put) => return self.handle(previous.name, put.version_id),
-                // Deleted behind Writ's back: a new secret repairs it.
-                Err(VaultError::Missing) => {}
-                Err(error) => return Err(error),
-            }
+            let put = self.once_visible("PutSecretValue", &previous, || put.clone().send()).await?;
+            return self.handle(previous.name, put.version_id);
         }
         // A deleted name stays taken for days, so no name is used twice.
         let name = format!("{}/{token}", self.folder(slot));

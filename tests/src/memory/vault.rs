@@ -29,6 +29,9 @@ impl Vault for MemoryVault {
     ) -> Result<Handle, VaultError> {
         let mut kept = self.0.lock();
         let previous = previous.map(position);
+        if previous.is_some_and(|position| kept[position].is_none()) {
+            return Err(VaultError::Missing);
+        }
         kept.push(Some(Kept { slot: slot.clone(), value: value.clone(), previous }));
         Ok(Handle((kept.len() - 1).to_string()))
     }

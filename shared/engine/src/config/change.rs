@@ -155,11 +155,17 @@ impl Engine {
                 revision,
                 draft: Arc::new(Mutex::new(Draft { head, ..Draft::default() })),
             };
-            let answer = draft(change.clone()).await;
+            let outcome = async {
+                let answer = draft(change.clone()).await?;
+                let event = Event::of_change(author.principal(), &change.draft.lock().events);
+                let Some(event) = event else { return Ok((answer, None)) };
+                Ok((answer, self.announce(&change.revision, event).await?))
+            };
+            let outcome: Result<_> = outcome.await;
             let mut drafted = std::mem::take(&mut *change.draft.lock());
             let fresh = std::mem::take(&mut drafted.fresh);
-            let answer = match answer {
-                Ok(answer) => answer,
+            let (answer, notice) = match outcome {
+                Ok(outcome) => outcome,
                 Err(refusal) => {
                     self.discard_values(&fresh).await;
                     // What stood in its way may have landed while it was drafting: its own first
@@ -171,12 +177,9 @@ impl Engine {
                     continue;
                 }
             };
-            let event = Event::of_change(author.principal(), &drafted.events);
             let unreferenced = std::mem::take(&mut drafted.unreferenced);
             let mut writes = self.seal(&author, &change.revision, drafted);
-            if let Some(event) = event {
-                writes.extend(self.announce(&change.revision, event).await?);
-            }
+            writes.extend(notice);
             writes.extend(memo.write(&answer));
             if writes.is_empty() || self.commit(writes, author.deadline).await?.is_ok() {
                 drop(turn);

@@ -113,12 +113,17 @@ impl Engine {
     ) -> Result<Handle> {
         sizes::check("secret", value.expose_secret().len(), sizes::SECRET)
             .map_err(Error::TooLarge)?;
-        let kept = self.ports.vault.keep(slot, previous, value).await;
-        let handle = kept.map_err(|error| Error::unavailable(error.to_string()))?;
-        // Discarding a replacement would take the value that it replaces along.
-        if previous.is_none() {
-            change.discard_if_lost(&handle);
+        let unavailable = |error: VaultError| Error::unavailable(error.to_string());
+        if previous.is_some() {
+            match self.ports.vault.keep(slot, previous, value).await {
+                // Deleted meanwhile, or behind Writ's back: a value of its own repairs that.
+                Err(VaultError::Missing) => {}
+                // Discarding a replacement would take the value that it replaces along.
+                kept => return kept.map_err(unavailable),
+            }
         }
+        let handle = self.ports.vault.keep(slot, None, value).await.map_err(unavailable)?;
+        change.discard_if_lost(&handle);
         Ok(handle)
     }
 

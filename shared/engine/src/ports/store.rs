@@ -120,6 +120,7 @@ pub enum Write {
     },
     /// Adds to a counter, which starts at zero. The write fails if the count would pass `ceiling`
     /// (at most `i64::MAX`) or fall below zero. A negative amount ignores the ceiling.
+    /// `expires_at` replaces the counter's expiry, so `None` clears it.
     Add {
         key: Key,
         amount: i64,

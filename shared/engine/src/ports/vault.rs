@@ -8,7 +8,7 @@ use super::Unavailable;
 #[async_trait]
 pub trait Vault: Send + Sync {
     /// Keeps a value. `previous` is the handle that it replaces, which stays readable for the calls
-    /// in flight.
+    /// in flight. A vault that keeps the two together answers `Missing` if that one is gone.
     async fn keep(
         &self,
         slot: &Slot,

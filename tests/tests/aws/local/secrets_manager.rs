@@ -83,9 +83,11 @@ async fn a_new_value_whose_reply_is_lost_is_put_again_as_the_same_version() {
 }
 
 #[tokio::test]
-async fn a_secret_deleted_behind_writs_back_is_made_again_under_a_fresh_name() {
+async fn a_deleted_secret_takes_no_new_version_and_is_made_again_under_a_fresh_name() {
     let it = kept([error(400, "InvalidRequestException"), version()]).await;
-    it.vault.keep(&slot("KEY"), Some(&it.handle), &"two".into()).await.unwrap();
+    let replaced = it.vault.keep(&slot("KEY"), Some(&it.handle), &"two".into()).await;
+    assert_eq!(replaced, Err(VaultError::Missing));
+    it.vault.keep(&slot("KEY"), None, &"two".into()).await.unwrap();
     assert_eq!(operations(&it.aws), ["CreateSecret", "PutSecretValue", "CreateSecret"]);
     assert_ne!(it.aws.received()[0].json()["Name"], it.aws.last().json()["Name"]);
 }
