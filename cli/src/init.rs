@@ -7,7 +7,7 @@ use writ_domain::access::{DEFAULT_ENVIRONMENT, Scope};
 
 use crate::client::{Client, Request};
 use crate::root_key::RootKey;
-use crate::terminal::{DIM, PLAIN, Terminal, Text, note};
+use crate::terminal::{DIM, PLAIN, Terminal, Text, keep_output_private, note};
 
 const ROLES: [(&str, &str); 3] = [
     ("operator", "declares actions, secrets, policies and limits"),
@@ -64,6 +64,7 @@ async fn make_and_show(client: &Client, options: &Options, terminal: &Terminal) 
     let outcome = make_keys(client, options, &mut made.keys).await;
     // A key is shown once, so those that were made are shown even if a later one failed.
     if outcome.is_ok() || !made.keys.is_empty() {
+        keep_output_private();
         terminal.show(&made, || shell_lines(&made))?;
     }
     outcome

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::Members;
 use crate::client::{Client, PAGE, Request};
-use crate::terminal::{Table, Terminal, Text, note, record};
+use crate::terminal::{Table, Terminal, Text, keep_output_private, note, record};
 
 #[derive(Clone, Copy)]
 pub enum Flow {
@@ -126,6 +126,7 @@ impl Run<'_> {
     }
 
     fn reveal(&self, item: &Value, member: &str) -> Result<()> {
+        keep_output_private();
         self.show_record(item, &[])?;
         if item[member].is_null() {
             bail!("the answer that held its {member} was lost; remove it and make another");

@@ -6,7 +6,10 @@ mod record;
 mod table;
 mod text;
 
+use std::fs::{File, Permissions};
 use std::io::{ErrorKind, Write};
+use std::os::fd::AsFd;
+use std::os::unix::fs::PermissionsExt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -47,6 +50,21 @@ impl Terminal {
 
     pub fn is_closed(&self) -> bool {
         self.closed.load(Relaxed)
+    }
+}
+
+/// Comes before a key is printed: a shell makes the file behind `>` readable by everyone.
+pub fn keep_output_private() {
+    let restrict = || {
+        let out = File::from(std::io::stdout().as_fd().try_clone_to_owned()?);
+        match out.metadata()?.is_file() {
+            true => out.set_permissions(Permissions::from_mode(0o600)),
+            false => Ok(()),
+        }
+    };
+    // The key is still printed, or it would be lost.
+    if let Err(error) = restrict() {
+        note(format!("Others may be able to read the file that this key goes to: {error}"));
     }
 }
 

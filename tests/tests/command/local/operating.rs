@@ -1,5 +1,7 @@
 //! Keys, secrets and the other settings.
 
+use std::os::unix::fs::PermissionsExt;
+
 use super::*;
 
 #[tokio::test]
@@ -17,6 +19,19 @@ async fn init_makes_working_keys_once() {
     shell.write("root", format!("{}\r\n", writ.root.key));
     let ran = shell.run(&nobody, "init --environment other < root").await;
     ran.says("\nWRIT_AGENT_KEY=writ_other_").says("export WRIT_KEY=$WRIT_OPERATOR_KEY");
+}
+
+#[tokio::test]
+async fn a_file_that_takes_a_new_key_is_closed_to_other_users() {
+    let (writ, shell) = (Gateway::local().await, Shell::new());
+    let file = shell.0.path().join("keys");
+    for line in ["init --environment staging", "--json keys create bot --role agent"] {
+        shell.write("keys", "");
+        std::fs::set_permissions(&file, PermissionsExt::from_mode(0o644)).unwrap();
+        shell.run(&writ.root, &format!("{line} >> keys")).await.ok();
+        assert!(shell.read("keys").contains("writ_"), "{line}");
+        assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600, "{line}");
+    }
 }
 
 #[tokio::test]
