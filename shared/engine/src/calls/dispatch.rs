@@ -155,7 +155,17 @@ impl Engine {
         call.record.conclude(State::Unknown { error: error.to_owned() }, self.now());
         let closed = self.close_approval(environment, ApprovalId(call.record.id.0)).await?;
         let revision = self.revision(environment).await?;
-        self.end(&revision, call, closed.as_slice(), by).await.map(drop)
+        // If it was sent, it spent its amount, whether or not there is room for that here.
+        let wanted = self.wanted_holds(&revision, &call.record).await?.unwrap_or_default();
+        let mut holding = call.clone();
+        holding.record.holds = wanted.into_iter().map(|each| each.hold).collect();
+        let mut writes = self.take_regardless(environment, &holding.record.holds);
+        writes.extend(closed.clone());
+        // A count that would overflow must not leave the call waiting to be sent.
+        if let Ending::Stale = self.end(&revision, holding, &writes, by).await? {
+            self.end(&revision, call, closed.as_slice(), by).await?;
+        }
+        Ok(())
     }
 
     async fn abandon(&self, revision: &Revision, mut call: Call, by: Deadline) -> Result<()> {

@@ -111,6 +111,13 @@ impl Engine {
         )
     }
 
+    pub(super) fn take_regardless(&self, environment: &str, holds: &[Hold]) -> Vec<Write> {
+        let most = i64::MAX.cast_unsigned();
+        let add =
+            |hold: &Hold| self.add(environment, &hold.counter, hold.amount.cast_signed(), most);
+        holds.iter().map(add).collect()
+    }
+
     /// A count whose window ended long ago may be gone, and nothing reads it any more.
     pub(super) fn give_back(&self, environment: &str, holds: &[Hold]) -> Vec<Write> {
         let kept =

@@ -119,7 +119,9 @@ async fn a_call_that_was_parked_in_a_backup_is_not_sent_again_after_a_restore() 
         .post("/approval-policies", json!({"name": "all", "matchKind": "any"}))
         .await
         .created();
+    let limit = keys.limit(10).await;
     let call = keys.agent.invoke("send", json!({"amount": 7})).await.parked();
+    let unsent = keys.agent.invoke("send", json!({"amount": 5})).await.parked();
     let path = at("/actions/invocations", &call);
     assert!(writ(home.path(), "", "backup copy").output().await.unwrap().status.success());
     keys.approver.approve(&call).await.ok();
@@ -132,6 +134,11 @@ async fn a_call_that_was_parked_in_a_backup_is_not_sent_again_after_a_restore() 
     keys.approver.approve(&call).await.fails(409, "APPROVAL_ALREADY_DECIDED");
     let found = json!({"outcome": "succeeded", "evidence": "The provider shows it."});
     keys.operator.post(&format!("{path}/resolve"), found).await.ok();
+    has(&keys.operator.get(&limit).await.ok(), json!({"available": 0}));
+    let absent = json!({"outcome": "failed", "evidence": "The provider has no trace of it."});
+    let resolve = format!("{}/resolve", at("/actions/invocations", &unsent));
+    keys.operator.post(&resolve, absent).await.ok();
+    has(&keys.operator.get(&limit).await.ok(), json!({"available": 3}));
     let later = keys.agent.invoke("send", json!({"amount": 1})).await.parked();
     restored.stop().await;
 
