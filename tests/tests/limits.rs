@@ -158,8 +158,13 @@ async fn an_amount_is_counted_multiplied_or_refused() {
     }
     let unbounded =
         json!({"status": "failed", "grade": "refused", "rejectionReason": "impact_unbounded"});
-    has(&writ.agent.invoke("mail", json!({})).await.ok(), unbounded);
+    has(&writ.agent.invoke("mail", json!({})).await.ok(), unbounded.clone());
     has(&writ.agent.invoke("send", json!({})).await.ok(), json!({"status": "succeeded"}));
+    writ.policy(json!({"name": "all wait"})).await;
+    let never_parked = merged(unbounded, json!({"decision": {"effect": "require_approval"}}));
+    let call = writ.agent.invoke("mail", json!({})).await.ok();
+    has(&call, never_parked);
+    assert_eq!(call["approvalId"], json!(null));
     assert_eq!(writ.provider.count(), 2);
 }
 

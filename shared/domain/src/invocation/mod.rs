@@ -64,6 +64,9 @@ pub struct Invocation {
     #[serde(default, skip_serializing_if = "Decision::is_default")]
     pub decision: Decision,
     pub state: State,
+    /// Whether people were asked. A call that needs them may be refused before they are.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub parked: bool,
     /// The principals whose votes let it through.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub approvers: Vec<String>,
@@ -106,7 +109,7 @@ impl Invocation {
 
     /// A call and its approval share their serial.
     pub fn approval_id(&self) -> Option<ApprovalId> {
-        (self.decision.required_approvals > 0).then_some(ApprovalId(self.id.0))
+        self.parked.then_some(ApprovalId(self.id.0))
     }
 
     pub fn owes_receipt(&self) -> bool {
@@ -121,6 +124,10 @@ impl Invocation {
             _ if self.owes_receipt() => Some((self.completed_at?, Step::Sign)),
             _ => Some((self.read_back.as_ref()?.due()?, Step::ReadBack)),
         }
+    }
+
+    pub fn park(&mut self, expires_at: Timestamp) {
+        (self.state, self.parked) = (State::Parked { expires_at }, true);
     }
 
     pub fn approve(&mut self, approvers: Vec<String>, at: Timestamp) {

@@ -69,6 +69,7 @@ impl Engine {
             impact,
             decision: Decision::default(),
             state: State::Admitted,
+            parked: false,
             approvers: Vec::new(),
             holds: Vec::new(),
             attempts: Vec::new(),

@@ -121,7 +121,7 @@ impl Engine {
         };
         let (id, decision) = (ApprovalId(record.id.0), record.decision.clone());
         let approval = Approval::open(id, ApprovalKind::Action, asked, caller.party(), decision);
-        record.state = State::Parked { expires_at: approval.expires_at };
+        record.park(approval.expires_at);
         let writes = self.approval_writes(revision, &approval, Some(record), None).await?;
         self.end(revision, call, &writes, by).await
     }
