@@ -85,11 +85,15 @@ async fn make_keys(
     let known = Request::get(&["keys"]).with("environment", environment);
     let known = client.list(known).await?;
     for (role, _) in ROLES {
+        let governs = options.govern && role == "operator";
         if known.iter().any(|key| key["name"] == role) {
-            note(format!("A key named {role} exists already; `writ keys create` makes more."));
+            let scope = if governs { " --scope actions:govern" } else { "" };
+            note(format!(
+                "A key named {role} exists already, and stays as it is. \
+                 `writ keys create NAME --role {role}{scope}` makes another."
+            ));
             continue;
         }
-        let governs = options.govern && role == "operator";
         let scopes = governs.then_some(Scope::ACTIONS_GOVERN.0).into_iter().collect();
         let wanted = NewKey { name: role, role, environment, scopes };
         let mut made = client.send(Request::post(&["keys"], &wanted)).await?;

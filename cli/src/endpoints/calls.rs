@@ -48,15 +48,8 @@ impl Run<'_> {
             return self.await_call(Request::get(&["actions", "invocations", id])).await;
         }
         let code = self.conclude(&call);
-        match status(&call) {
-            _ if self.terminal.json => {}
-            Some(Status::Unknown) => note(format!(
-                "It may have happened, so do not repeat it. An operator settles it: writ resolve {id}"
-            )),
-            _ if is_open(&call) => {
-                note(format!("It has no outcome yet. To wait for one: writ calls wait {id}"));
-            }
-            _ => {}
+        if !self.terminal.json && is_open(&call) {
+            note(format!("It has no outcome yet. To wait for one: writ calls wait {id}"));
         }
         code
     }
@@ -68,6 +61,13 @@ impl Run<'_> {
             let reply = if call["output"].is_null() { "body" } else { "output" };
             record(call, &[CALL, &[reply]].concat())
         })?;
+        if !self.terminal.json && status(call) == Some(Status::Unknown) {
+            let id = call["id"].as_str().unwrap_or_default();
+            let hope = if call["readBack"].is_null() { "No read-back can find it. " } else { "" };
+            note(format!(
+                "It may have happened, so do not repeat it. {hope}An operator settles it: writ resolve {id}"
+            ));
+        }
         Ok(exit_code(is_open(call) || status(call) == Some(Status::Succeeded)))
     }
 

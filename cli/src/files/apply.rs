@@ -66,7 +66,7 @@ pub async fn plan(options: &PlanOptions, terminal: &Terminal) -> Result<ExitCode
     let (files, client, live) = options.target.read().await?;
     let plan = Plan::new(&files.declared, &live.stored, options.target.prune);
     let lacking = vet(&client, &files, &live, &plan, &steps(&plan)).await?;
-    let report = Report::new(&plan, &live.environment);
+    let report = Report::new(&files, &plan, &live.environment);
     terminal.print(&if terminal.json {
         Text::json(&report)
     } else {
@@ -84,12 +84,17 @@ pub async fn apply(options: &ApplyOptions, terminal: &Terminal) -> Result<()> {
     let plan = Plan::new(&files.declared, &live.stored, options.target.prune);
     let steps = steps(&plan);
     let lacking = vet(&client, &files, &live, &plan, &steps).await?;
-    let mut report = Report::new(&plan, &live.environment);
+    let mut report = Report::new(&files, &plan, &live.environment);
     if !terminal.json {
         terminal.print(&report.text(client.address())?)?;
     }
     if !lacking.is_empty() {
-        bail!("nothing was changed: this key lacks {}", describe(&lacking));
+        let scopes = lacking.keys().copied().collect::<Vec<_>>().join(",");
+        bail!(
+            "nothing was changed: this key lacks {}. The root key makes one that has more: \
+             WRIT_KEY= writ keys create NAME --role operator --scope {scopes}",
+            describe(&lacking)
+        );
     }
     if !steps.is_empty() && !options.yes && !terminal.json && is_attended() {
         let answer = ask("Apply these changes? [y/N]")?.unwrap_or_default().to_lowercase();

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, HashSet};
 use miette::Result;
 use serde::Serialize;
 
-use super::findings::Findings;
+use super::findings::{self, Findings};
 use super::item::Kind;
 use super::load::{Declared, Files, Selection};
-use crate::failure::{self, Detail};
-use crate::terminal::{GOOD, Terminal, Text, WARY, count};
+use crate::failure::Detail;
+use crate::terminal::{GOOD, Terminal, count};
 
 #[derive(Serialize)]
 struct Checked {
@@ -41,11 +41,7 @@ pub fn run(selection: &Selection, terminal: &Terminal) -> Result<()> {
         warnings: warnings.locate(&sources),
     };
     terminal.show(&checked, || {
-        let mut text = Text::default();
-        if !checked.warnings.is_empty() {
-            let heading = format!("{}:", count(checked.warnings.len(), "warning"));
-            text.line(WARY, heading).append(failure::list(&checked.warnings));
-        }
+        let mut text = findings::warn(&checked.warnings);
         let present = counts.iter().filter(|(kind, number)| *number > 0 || *kind == Kind::Action);
         let counts: Vec<_> =
             present.map(|(kind, number)| count(*number, &kind.to_string())).collect();

@@ -3,7 +3,8 @@
 use writ_domain::document;
 use writ_domain::fault::{Faults, join};
 
-use crate::failure::{Detail, Failure};
+use crate::failure::{self, Detail, Failure};
+use crate::terminal::{Text, WARY, count};
 
 pub struct Source {
     pub name: String,
@@ -78,4 +79,13 @@ impl Findings {
     pub fn refuse(self, sources: &[Source]) -> Result<(), Failure> {
         if self.len() == 0 { Ok(()) } else { Err(Failure::invalid(self.locate(sources))) }
     }
+}
+
+pub fn warn(warnings: &[Detail]) -> Text {
+    let mut text = Text::default();
+    if !warnings.is_empty() {
+        let heading = format!("{}:", count(warnings.len(), "warning"));
+        text.line(WARY, heading).append(failure::list(warnings));
+    }
+    text
 }

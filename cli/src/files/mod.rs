@@ -6,6 +6,7 @@ mod credentials;
 mod example;
 mod export;
 mod findings;
+mod guards;
 mod import;
 mod item;
 mod live;

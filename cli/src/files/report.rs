@@ -6,8 +6,10 @@ use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
 use super::item::{Item, Kind};
+use super::load::Files;
 use super::plan::{Change, Plan, Verb};
-use super::yaml;
+use super::{findings, guards, yaml};
+use crate::failure::Detail;
 use crate::terminal::{BAD, DIM, GOOD, PLAIN, STRONG, Text, WARY};
 
 const CONTEXT_LINES: usize = 2;
@@ -20,6 +22,7 @@ pub struct Report<'a> {
     changes: Vec<Entry<'a>>,
     unchanged: usize,
     not_in_files: Vec<Name<'a>>,
+    warnings: Vec<Detail>,
     pub applied: bool,
 }
 
@@ -48,7 +51,7 @@ impl<'a> From<&'a Item> for Name<'a> {
 }
 
 impl<'a> Report<'a> {
-    pub fn new(plan: &Plan<'a>, environment: &'a str) -> Self {
+    pub fn new(files: &Files, plan: &Plan<'a>, environment: &'a str) -> Self {
         let entry = |change: &Change<'a>| Entry {
             change: change.verb,
             subject: change.item.into(),
@@ -61,6 +64,7 @@ impl<'a> Report<'a> {
             changes: plan.changes.iter().map(entry).collect(),
             unchanged: plan.unchanged,
             not_in_files: plan.unlisted.iter().map(|item| Name::from(*item)).collect(),
+            warnings: guards::idle(files, plan).locate(&files.sources),
             applied: false,
         }
     }
@@ -81,6 +85,7 @@ impl<'a> Report<'a> {
                 format!("Not in the files, and kept without --prune: {}.", names.join(", ")),
             );
         }
+        text.append(findings::warn(&self.warnings));
         let count =
             |verbs: &[Verb]| self.changes.iter().filter(|e| verbs.contains(&e.change)).count();
         let summary = match self.changes.len() {

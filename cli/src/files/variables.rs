@@ -113,8 +113,8 @@ impl Variables {
             self.known.insert(name.to_owned());
             match self.values.get(name).unwrap_or(&Value::Null) {
                 Value::Null => faults.push(format!(
-                    "the variable {name} has no value; give --var {name}=VALUE, or write \
-                     $${{{name}}} for the text itself"
+                    "the variable {name} has no value; write {{{{secret:{name}}}}} if it is a \
+                     credential, $${{{name}}} for the text itself, or give --var {name}=VALUE"
                 )),
                 value if dollars == 1 && found[0].len() == text.len() => {
                     whole = Some(value.clone())

@@ -7,13 +7,13 @@ use reqwest::Method;
 use writ_domain::access::Scope;
 use writ_domain::{limit, sizes};
 
-use super::credentials;
 use super::findings::Findings;
 use super::item::{Item, Kind};
 use super::live::Live;
 use super::load::{Declared, Files};
 use super::plan::{Plan, Verb};
 use super::steps::Step;
+use super::{credentials, guards};
 use crate::client::Client;
 
 /// The scopes that applying needs and the key lacks, each with a change that needs it.
@@ -28,6 +28,7 @@ pub async fn vet(
 ) -> Result<Lacking> {
     let mut findings = Findings::default();
     check_targets(files, live, &mut findings);
+    guards::check_none_is_left_bare(plan, &mut findings);
     check_routes(live, plan, &mut findings);
     check_room(live, plan, steps, &mut findings);
     let secret_user = credentials::check(client, live, steps, &mut findings).await?;

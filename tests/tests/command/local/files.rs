@@ -88,6 +88,31 @@ async fn nothing_is_removed_without_prune() {
 }
 
 #[tokio::test]
+async fn renaming_an_action_in_a_file_never_leaves_the_old_one_live_without_its_guards() {
+    let (writ, shell, file) = shop().await;
+    shell.write("writ/shop.yaml", file.replace("ame: pay", "ame: pay_order"));
+    let ran = shell.run(&writ.governor, "apply").await;
+    ran.fails("takes the policy off pay").fails("takes the limit off pay");
+    shell.run(&writ.governor, "plan --prune").await.says("- remove action pay ");
+    shell.run(&writ.governor, r#"actions update pay '{"name": "pay_order"}'"#).await.ok();
+    shell.run(&writ.governor, "apply").await.says("No changes");
+}
+
+#[tokio::test]
+async fn a_plan_warns_of_a_limit_or_policy_that_no_declared_impact_reaches() {
+    let (writ, shell, file) = shop().await;
+    for (from, to, paths) in [
+        ("cap: 500", "cap: 600", json!([])),
+        ("USD", "UDS", json!([{"path": "limits.0.dimension"}])),
+        ("impact: *cents", "", json!([{"path": "policies.0.minAmount"}, {"line": 14}])),
+    ] {
+        shell.write("writ/shop.yaml", file.replace(from, to));
+        has(&shell.json(&writ.governor, "plan").await["warnings"], paths);
+    }
+    shell.run(&writ.governor, "apply").await.says("2 warnings").says("holds nothing back");
+}
+
+#[tokio::test]
 async fn an_export_plans_no_change_and_rebuilds_another_environment() {
     let (writ, shell, _) = shop().await;
     let awkward = json!([
