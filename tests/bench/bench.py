@@ -3,6 +3,7 @@
 import argparse
 import os
 import re
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -10,11 +11,20 @@ import peer
 import scale
 import wide
 
+
+def on_lambda(folder: Path, _seconds: int, _rounds: int) -> None:
+    emulated = ["infra/emulate", "--release", "run", "python", "tests/bench/functions.py"]
+    subprocess.run([*emulated, folder], check=True)
+    # Built along with the emulator's tests. Its time is simulated, so it needs no optimising.
+    subprocess.run(["target/debug/simulate", "contention"], check=True)
+
+
 PARTS = {
     "peer": peer.measure,
     "stored": scale.stored,
     "in-flight": scale.in_flight,
     "wide": wide.measure,
+    "lambda": on_lambda,
 }
 
 

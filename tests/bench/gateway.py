@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 from processes import Server, free_port, serving
 
@@ -31,13 +31,13 @@ def cookie(reply: http.client.HTTPResponse) -> str:
 class Client:
     """One key, on one connection that stays open."""
 
-    def __init__(self, server: Server, key: str) -> None:
-        self.server, self.key = server, key
-        self.connection = http.client.HTTPConnection("127.0.0.1", server.port)
+    def __init__(self, url: str, key: str) -> None:
+        self.url, self.key, self.base = url, key, urlsplit(url).path
+        self.connection = http.client.HTTPConnection(urlsplit(url).netloc)
         self.headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
 
     def send(self, method: str, path: str, body: bytes | None = None) -> bytes:
-        self.connection.request(method, path, body, self.headers)
+        self.connection.request(method, self.base + path, body, self.headers)
         reply = self.connection.getresponse()
         content = reply.read()
         if reply.status >= 300:
@@ -62,24 +62,33 @@ class Client:
 
 
 class Gateway:
-    def __init__(self, server: Server, data: Path) -> None:
-        self.server, self.folder = server, data
+    """One environment of a local server or of a deployment."""
+
+    def __init__(self, url: str, root_key: str, environment: str = "default") -> None:
+        self.url, self.root_key, self.environment = url, root_key, environment
 
     def client(self, role: str, *scopes: str) -> Client:
-        root = Client(self.server, (self.folder / "root.key").read_text().strip())
-        made = root.data("POST", "/keys", {"name": role, "role": role, "scopes": scopes})
-        return Client(self.server, made["key"])
+        key = {"name": role, "role": role, "scopes": scopes, "environment": self.environment}
+        return Client(self.url, Client(self.url, self.root_key).data("POST", "/keys", key)["key"])
 
     def declare_shop(self, origin: str) -> None:
-        """A governed write under a limit, and a read, both with a vaulted credential."""
+        """A write under a limit, the same with a read-back, and a read, with a vaulted key."""
         operator = self.client("operator")
         operator.data("PUT", "/secrets/SHOP", {"value": CREDENTIAL})
         operator.data("POST", "/actions", refund("refund", origin))
         query = "?order={{input.order}}&amount={{input.amount}}"
         read = {"method": "GET", "urlTemplate": f"{origin}/v1/refunds{query}", "impact": None}
         operator.data("POST", "/actions", refund("lookup", origin) | read)
+        verify = {"url": origin + "/v1/refunds/{{response.id}}", "status": 200}
+        operator.data("POST", "/actions", refund("checked", origin) | {"verify": verify})
         limit = {"dimension": "money", "currency": "usd", "period": "day", "amount": 10**15}
         operator.data("POST", "/impact-limits", limit | {"name": "daily"})
+
+
+class LocalGateway(Gateway):
+    def __init__(self, server: Server, data: Path) -> None:
+        super().__init__(server.url, (data / "root.key").read_text().strip())
+        self.server = server
 
 
 def refund(name: str, origin: str) -> dict[str, object]:
@@ -94,10 +103,10 @@ def refund(name: str, origin: str) -> dict[str, object]:
 
 
 @contextmanager
-def writ(data: Path) -> Iterator[Gateway]:
+def writ(data: Path) -> Iterator[LocalGateway]:
     port = free_port()
     command = [os.environ["WRIT_BINARY"], "serve", "--data", str(data)]
     network = ["--listen", f"127.0.0.1:{port}", "--allow-egress", "127.0.0.0/8"]
     command += ["--log", "warn"]
     with serving(command + network, port, "/healthz") as server:
-        yield Gateway(server, data)
+        yield LocalGateway(server, data)

@@ -22,6 +22,10 @@ def free_port() -> int:
         return int(server.getsockname()[1])
 
 
+def peak_mib(pid: int) -> float:
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
+
+
 @dataclass
 class Server:
     process: subprocess.Popen[bytes]
@@ -33,8 +37,7 @@ class Server:
         return f"http://127.0.0.1:{self.port}"
 
     def peak_mib(self) -> float:
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
+        return peak_mib(self.process.pid)
 
 
 @contextmanager

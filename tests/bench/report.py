@@ -4,15 +4,19 @@ import statistics
 import time
 from collections.abc import Callable, Iterable, Sequence
 
+Clock = Callable[[], float]
 
-def median_ms(work: Callable[[], object], times: int = 21) -> float:
+
+def median_ms(
+    work: Callable[[], object], times: int = 21, clock: Clock = time.perf_counter
+) -> float:
     """The median time of `work`, after one run to warm it."""
     work()
     taken = []
     for _ in range(times):
-        started = time.perf_counter()
+        started = clock()
         work()
-        taken.append(time.perf_counter() - started)
+        taken.append(clock() - started)
     return statistics.median(taken) * 1000
 
 

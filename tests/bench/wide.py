@@ -1,30 +1,36 @@
-"""The other features, one request at a time, small and large, through each local interface."""
+"""The other features, one request at a time, small and large, through each interface."""
 
 import itertools
 import json
 import os
 import subprocess
+import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import processes
-from gateway import CREDENTIAL, Client, refund, writ
+from gateway import CREDENTIAL, Client, Gateway, refund, writ
 from load import MCP_HEADERS
-from report import median_ms, table
+from report import Clock, median_ms, table
 
 NUMBERS = itertools.count()
 
 
 def measure(folder: Path, _seconds: int, _rounds: int) -> None:
-    with processes.provider(folder) as provider, writ(folder / "wide") as gateway:
+    with writ(folder / "wide") as gateway:
+        exercise(gateway, folder, time.perf_counter)
+
+
+def exercise(gateway: Gateway, folder: Path, clock: Clock) -> None:
+    with processes.provider(folder) as provider:
         gateway.declare_shop(provider.url)
         operator = gateway.client("operator", "approvals:decide")
         agent = gateway.client("agent")
         agent.headers |= MCP_HEADERS
         declare(operator, provider.url, folder)
-        calls(agent, folder)
-        others(operator, agent, provider.url, folder)
+        calls(agent, folder, clock)
+        others(operator, agent, provider.url, folder, clock)
 
 
 def declare(operator: Client, origin: str, folder: Path) -> None:
@@ -34,7 +40,7 @@ def declare(operator: Client, origin: str, folder: Path) -> None:
     read: dict[str, object] = {"method": "GET", "impact": None, "inputSchema": None}
     actions: dict[str, dict[str, object]] = {
         "open": {"inputSchema": None},
-        "checked": {"verify": {"url": origin + "/v1/refunds/{{response.id}}", "status": 200}},
+        "later": {"verify": {"url": origin, "status": 200, "delaySeconds": 1}},
         "gated": {"requiresApproval": True},
         "large": read | {"urlTemplate": f"{origin}/files/large"},
     }
@@ -50,13 +56,13 @@ def order(**more: object) -> dict[str, object]:
 
 
 def command(client: Client, folder: Path, *arguments: str, given: object = None) -> None:
-    variables = {"WRIT_URL": client.server.url, "WRIT_KEY": client.key}
+    variables = {"WRIT_URL": client.url, "WRIT_KEY": client.key}
     line = [os.environ["WRIT_BINARY"], "--json", *arguments]
     text = json.dumps(given).encode()
     subprocess.run(line, input=text, env=variables, cwd=folder, check=True, capture_output=True)
 
 
-def calls(agent: Client, folder: Path) -> None:
+def calls(agent: Client, folder: Path, clock: Clock) -> None:
     def rest(action: str, given: object) -> None:
         body = json.dumps({"input": given}).encode()
         check(agent.send("POST", f"/api/v1/actions/{action}/invoke", body))
@@ -69,8 +75,8 @@ def calls(agent: Client, folder: Path) -> None:
     def cli(action: str, given: object) -> None:
         command(agent, folder, "invoke", action, "-", given=given)
 
-    def time(way: Callable[[str, object], None], action: str, more: dict[str, object]) -> float:
-        return median_ms(lambda: way(action, order(**more)))
+    def ms(way: Callable[[str, object], None], action: str, more: dict[str, object]) -> float:
+        return median_ms(lambda: way(action, order(**more)), clock=clock)
 
     lines = [{"sku": f"sku-{number}", "note": "Zoë's"} for number in range(6_500)]
     kinds: dict[str, tuple[str, dict[str, object]]] = {
@@ -79,7 +85,7 @@ def calls(agent: Client, folder: Path) -> None:
         "With 240 KiB of input": ("open", {"lines": lines}),
         "A read of 1 MB with a secret to redact": ("large", {}),
     }
-    rows = [[name, *(time(way, *kind) for way in (rest, mcp, cli))] for name, kind in kinds.items()]
+    rows = [[name, *(ms(way, *kind) for way in (rest, mcp, cli))] for name, kind in kinds.items()]
     table(["One call, ms", "REST", "MCP", "`writ invoke`"], rows)
 
 
@@ -102,7 +108,7 @@ def document(operations: int, origin: str) -> dict[str, object]:
     return head | {"servers": [{"url": origin}], "paths": paths, "components": components}
 
 
-def others(operator: Client, agent: Client, origin: str, folder: Path) -> None:
+def others(operator: Client, agent: Client, origin: str, folder: Path, clock: Clock) -> None:
     def park_approve_and_wait() -> None:
         call = agent.data("POST", "/actions/gated/invoke", {"input": order()})
         operator.data("POST", f"/approvals/{call['approvalId']}/approve")
@@ -112,16 +118,25 @@ def others(operator: Client, agent: Client, origin: str, folder: Path) -> None:
         body = {"spec": document(operations, origin), "dryRun": True}
         return partial(operator.data, "POST", "/actions/import", body)
 
+    # Leaves a read-back for the worker, so that it too has run.
+    agent.data("POST", "/actions/later/invoke", {"input": order()})
     many = [refund(f"planned{number}", origin) for number in range(1000)]
     (folder / "many.json").write_text(json.dumps({"actions": many}))
     command(operator, folder, "apply", "many.json")
     work: dict[str, Callable[[], object]] = {
         "Park, approve, send and read the result": park_approve_and_wait,
+        "The manifest of 1,000 actions": partial(agent.send, "GET", "/api/v1/manifest"),
         "A snapshot of 20 reads": partial(agent.data, "GET", "/snapshot"),
         "Import 300 operations, as a dry run": imported(300),
-        "Import 3,000": imported(3000),
+        "The same with 3,000": imported(3000),
         "`writ plan` on 1,000 unchanged actions": partial(
             command, operator, folder, "plan", "many.json"
         ),
     }
-    table(["Other work", "ms"], ([name, median_ms(each, 5)] for name, each in work.items()))
+    rows = []
+    for name, each in work.items():
+        # A server hangs up on a connection that has been idle. The warm-up opens a new one.
+        operator.connection.close()
+        agent.connection.close()
+        rows.append([name, median_ms(each, 5, clock)])
+    table(["Other work", "ms"], rows)

@@ -1,7 +1,5 @@
 """Count what one warm, governed call asks of AWS, and price a million of them.
 
-    infra/emulate run python infra/call_cost.py target/debug/writ-invoke
-
 The real function runs against the emulated stack. One loopback server stands in for Lambda's
 runtime, for a provider that takes 200 ms, and for a proxy that notes each request to AWS.
 """
@@ -12,7 +10,6 @@ import json
 import math
 import os
 import queue
-import re
 import subprocess
 import sys
 import threading
@@ -23,7 +20,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
-import boto3
+from cold_start import runtime_at
+from gateway import Gateway
+from report import table
 
 Item = dict[str, dict[str, str]]
 
@@ -38,8 +37,8 @@ answers: queue.Queue[bytes] = queue.Queue()
 asked: list[tuple[str, dict[str, Any]]] = []
 
 
-def post(url: str, body: bytes, headers: dict[str, str], method: str = "POST") -> bytes:
-    request = urllib.request.Request(url, body, headers, method=method)
+def post(url: str, body: bytes, headers: dict[str, str]) -> bytes:
+    request = urllib.request.Request(url, body, headers)
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
         return bytes(reply.read())
 
@@ -82,40 +81,13 @@ class StandIn(BaseHTTPRequestHandler):
         """Stay quiet."""
 
 
-def declare(origin: str) -> str:
-    """Make two governed actions under a limit, and give an agent's key."""
-
-    def api(key: str, method: str, path: str, body: object) -> str:
-        url, headers = f"{os.environ['WRIT_TEST_URL']}/api/v1{path}", bearer(key)
-        made = json.loads(post(url, json.dumps(body).encode(), headers, method))["data"]
-        return str(made.get("key"))
-
-    root = os.environ["WRIT_TEST_ROOT_KEY"]
-    operator = api(root, "POST", "/keys", {"name": "operator", "role": "operator"})
-    api(operator, "PUT", "/secrets/SHOP", {"value": "a-credential"})
-    action = {
-        "urlTemplate": f"{origin}/refunds",
-        "headers": {"Authorization": "Bearer {{secret:SHOP}}"},
-        "impact": {"dimension": "money", "unit": "usd", "amount": "input.amount", "bound": "exact"},
-    }
-    verify = {"url": f"{origin}/refunds/1", "status": 200}
-    api(operator, "POST", "/actions", action | {"name": "refund"})
-    api(operator, "POST", "/actions", action | {"name": "checked", "verify": verify})
-    limit = {"dimension": "money", "currency": "usd", "period": "day", "amount": 10**9}
-    api(operator, "POST", "/impact-limits", limit | {"name": "daily"})
-    return api(root, "POST", "/keys", {"name": "support-agent", "role": "agent"})
-
-
-def bearer(key: str) -> dict[str, str]:
-    return {"authorization": f"Bearer {key}", "content-type": "application/json"}
-
-
 def call(action: str, key: str) -> None:
     path = f"/api/v1/actions/{action}/invoke"
+    headers = {"authorization": f"Bearer {key}", "content-type": "application/json"}
     event = {
         "version": "2.0",
         "rawPath": path,
-        "headers": bearer(key) | {"host": "writ.test", "idempotency-key": str(uuid.uuid4())},
+        "headers": headers | {"host": "writ.test", "idempotency-key": str(uuid.uuid4())},
         "requestContext": {"http": {"method": "POST", "path": path}, "timeEpoch": 0},
         "body": json.dumps({"input": {"order": "ord_20270101_1042", "amount": 1250}}),
     }
@@ -140,9 +112,9 @@ def write_units() -> int:
     units, stored = 0, dict[str, Item]()
 
     def entries(item: Item) -> set[str]:
-        return {
-            f"{name}{item[name + 'p']}{item[name + 's']}" for name in INDEXES if name + "p" in item
-        }
+        """Only one index has a sort key of its own; the others share the item's."""
+        within = (name for name in INDEXES if name + "p" in item)
+        return {f"{name}{item[name + 'p']}{item.get(name + 's')}" for name in within}
 
     for target, request in asked:
         lone = [{"Put": request}] if target.endswith(".PutItem") else []
@@ -155,49 +127,30 @@ def write_units() -> int:
     return units
 
 
-def report(name: str) -> None:
+def counted() -> list[object]:
     trips = sum(target.startswith("DynamoDB") for target, _ in asked)
     reads, writes = sum(target.endswith(".GetItem") for target, _ in asked), write_units()
     seconds = PROVIDER_SECONDS + trips * ROUND_TRIP_SECONDS
     dollars = writes * WRITE_UNIT + reads * READ_UNIT + GATEWAY + LAMBDA
     dollars += seconds * GIGABYTES * GIGABYTE_SECOND
-    print(
-        f"{name}: {trips} DynamoDB round trips, {len(asked) - trips} to other services, "
-        f"{writes} write units, {reads} read units, ${dollars:.2f} a million"
-    )
+    return [trips, len(asked) - trips, writes, f"${dollars:.2f}"]
 
 
-def main() -> None:
+def measure(gateway: Gateway, binary: Path, variables: dict[str, str]) -> None:
     server = ThreadingHTTPServer(("127.0.0.1", 0), StandIn)
     server.daemon_threads = True
     threading.Thread(target=server.serve_forever, daemon=True).start()
     address = f"127.0.0.1:{server.server_port}"
-    key = declare(f"http://{address}")
-    functions = boto3.client("lambda").list_functions()["Functions"]
-    invoke = next(each for each in functions if "InvokeFunction" in each["FunctionName"])
-    variables = {name: value for name, value in os.environ.items() if name.startswith("AWS_")}
-    variables |= invoke["Environment"]["Variables"] | {
-        "AWS_ENDPOINT_URL": f"http://{address}",
-        "AWS_LAMBDA_RUNTIME_API": address,
-        "AWS_LAMBDA_FUNCTION_NAME": "writ",
-        "AWS_LAMBDA_FUNCTION_MEMORY_SIZE": "256",
-        "AWS_LAMBDA_FUNCTION_VERSION": "1",
-    }
-    with subprocess.Popen([sys.argv[1]], env=variables, stdout=subprocess.DEVNULL) as function:
+    gateway.declare_shop(f"http://{address}")
+    key, rows = gateway.client("agent").key, []
+    variables = variables | runtime_at(address)
+    with subprocess.Popen([binary], env=variables, stdout=subprocess.DEVNULL) as function:
         try:
-            for name, action in {
-                "A governed call": "refund",
-                "With a read-back": "checked",
-            }.items():
+            for name, action in {"Governed": "refund", "With a read-back": "checked"}.items():
                 for _ in range(10):
                     call(action, key)
-                report(name)
-            status = Path(f"/proc/{function.pid}/status").read_text()
-            peak = int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
-            print(f"Peak memory: {peak:.0f} MiB")
+                rows.append([name, *counted()])
         finally:
             function.kill()
-
-
-if __name__ == "__main__":
-    main()
+    heads = ["DynamoDB round trips", "To other services", "Write units", "A million cost"]
+    table(["A warm call", *heads], rows)
