@@ -37,7 +37,13 @@ Parameters:
     Default: 256
     MinValue: 128
     MaxValue: 10240
-    Description: Megabytes for each function. Lambda shares out processor time by it.
+    Description: Megabytes for each function but admin. Lambda shares out processor time by it.
+  AdminMemorySize:
+    Type: Number
+    Default: 1024
+    MinValue: 128
+    MaxValue: 10240
+    Description: Megabytes for admin, which holds a whole OpenAPI document during an import.
   RateLimit:
     Type: Number
     Default: 500
@@ -245,6 +251,7 @@ Resources:
     Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: writ-admin}}
     Properties:
       CodeUri: functions/admin
+      MemorySize: !Ref AdminMemorySize
       Role: !GetAtt AdminRole.Arn
       Environment:
         Variables:

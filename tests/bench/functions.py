@@ -41,14 +41,18 @@ def processor_seconds() -> float:
     return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
 
 
+def peak_of(function: str) -> float:
+    own = (each for each in instances() if function.encode() in (each / "environ").read_bytes())
+    return max(peak_mib(int(each.name)) for each in own)
+
+
 def row(binary: Path) -> list[object]:
     function = binary.parent.name
-    own = [each for each in instances() if function.encode() in (each / "environ").read_bytes()]
     return [
         f"`{function.removesuffix('Function').lower()}`",
         len(zlib.compress(binary.read_bytes())) / 1e6,
         cold_start.median_ms(binary, variables_of(function)),
-        max(peak_mib(int(each.name)) for each in own),
+        peak_of(function),
     ]
 
 
@@ -58,9 +62,12 @@ def main() -> None:
     call_cost.measure(Gateway(url, root_key), invoke, variables_of(invoke.parent.name))
     Client(url, root_key).data("POST", "/environments", {"name": "wide"})
     print("In the functions' processor time:\n")
-    wide.exercise(Gateway(url, root_key, "wide"), Path(sys.argv[1]), processor_seconds)
+    gateway = Gateway(url, root_key, "wide")
+    wide.exercise(gateway, Path(sys.argv[1]), processor_seconds)
     heads = ["Function", "Zip, MB", "Start-up, ms", "Peak MiB"]
     table(heads, map(row, sorted(BUILD.glob("*/bootstrap"))))
+    wide.imports(gateway.client("operator"), processor_seconds)
+    print(f"Those take `admin` to {peak_of('AdminFunction'):.0f} MiB.\n")
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ NUMBERS = itertools.count()
 def measure(folder: Path, _seconds: int, _rounds: int) -> None:
     with writ(folder / "wide") as gateway:
         exercise(gateway, folder, time.perf_counter)
+        imports(gateway.client("operator"), time.perf_counter)
 
 
 def exercise(gateway: Gateway, folder: Path, clock: Clock) -> None:
@@ -94,29 +95,11 @@ def check(reply: bytes) -> None:
         raise SystemExit(f"a wrong reply: {reply[:500]!r}")
 
 
-def document(operations: int, origin: str) -> dict[str, object]:
-    """An OpenAPI document whose operations share a schema of thirty fields."""
-    fields = {f"field{n}": {"type": "string", "description": "A field."} for n in range(30)}
-    schema = {"$ref": "#/components/schemas/Thing"}
-    body = {"content": {"application/json": {"schema": schema}}}
-    paths = {
-        f"/things{n}": {"post": {"operationId": f"make{n}", "requestBody": body, "responses": {}}}
-        for n in range(operations)
-    }
-    components = {"schemas": {"Thing": {"type": "object", "properties": fields}}}
-    head = {"openapi": "3.1.0", "info": {"title": "Things", "version": "1"}}
-    return head | {"servers": [{"url": origin}], "paths": paths, "components": components}
-
-
 def others(operator: Client, agent: Client, origin: str, folder: Path, clock: Clock) -> None:
     def park_approve_and_wait() -> None:
         call = agent.data("POST", "/actions/gated/invoke", {"input": order()})
         operator.data("POST", f"/approvals/{call['approvalId']}/approve")
         check(agent.send("GET", f"/api/v1/actions/invocations/{call['id']}?waitSeconds=5"))
-
-    def imported(operations: int) -> Callable[[], object]:
-        body = {"spec": document(operations, origin), "dryRun": True}
-        return partial(operator.data, "POST", "/actions/import", body)
 
     # Leaves a read-back for the worker, so that it too has run.
     agent.data("POST", "/actions/later/invoke", {"input": order()})
@@ -127,8 +110,6 @@ def others(operator: Client, agent: Client, origin: str, folder: Path, clock: Cl
         "Park, approve, send and read the result": park_approve_and_wait,
         "The manifest of 1,000 actions": partial(agent.send, "GET", "/api/v1/manifest"),
         "A snapshot of 20 reads": partial(agent.data, "GET", "/snapshot"),
-        "Import 300 operations, as a dry run": imported(300),
-        "The same with 3,000": imported(3000),
         "`writ plan` on 1,000 unchanged actions": partial(
             command, operator, folder, "plan", "many.json"
         ),
@@ -140,3 +121,29 @@ def others(operator: Client, agent: Client, origin: str, folder: Path, clock: Cl
         agent.connection.close()
         rows.append([name, median_ms(each, 5, clock)])
     table(["Other work", "ms"], rows)
+
+
+def document(operations: int) -> dict[str, object]:
+    """An OpenAPI document whose operations share a schema of thirty fields."""
+    fields = {f"field{n}": {"type": "string", "description": "A field."} for n in range(30)}
+    schema = {"$ref": "#/components/schemas/Thing"}
+    body = {"content": {"application/json": {"schema": schema}}}
+    paths = {
+        f"/things{n}": {"post": {"operationId": f"make{n}", "requestBody": body, "responses": {}}}
+        for n in range(operations)
+    }
+    components = {"schemas": {"Thing": {"type": "object", "properties": fields}}}
+    head = {"openapi": "3.1.0", "info": {"title": "Things", "version": "1"}}
+    return head | {
+        "servers": [{"url": "https://things.example"}],
+        "paths": paths,
+        "components": components,
+    }
+
+
+def imports(operator: Client, clock: Clock) -> None:
+    def ms(operations: int) -> float:
+        body = {"spec": document(operations), "dryRun": True}
+        return median_ms(partial(operator.data, "POST", "/actions/import", body), 5, clock)
+
+    table(["An import as a dry run", "ms"], ([f"{n:,} operations", ms(n)] for n in (300, 3000)))
