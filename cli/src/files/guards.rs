@@ -3,32 +3,37 @@
 use std::collections::{HashMap, HashSet};
 
 use writ_domain::action::Definition;
-use writ_domain::impact::RESOURCE_MUTATIONS;
 use writ_domain::limit::NewLimit;
-use writ_domain::policy::Effect;
+use writ_domain::policy::{Effect, MatchKind};
 
 use super::findings::Findings;
-use super::item::Item;
+use super::item::{Item, Kind};
 use super::load::{Declared, Files};
-use super::plan::Plan;
+use super::plan::{Plan, Verb};
 
 /// Renaming an action in a file takes its guards along, and leaves the old name live without them.
 pub fn check_none_is_left_bare(plan: &Plan, findings: &mut Findings) {
     let live = unlisted_actions(plan).filter(|action| action.enabled);
     let live: HashSet<_> = live.map(|action| action.name.as_str()).collect();
+    let created = plan.changes.iter().filter(|change| change.verb == Verb::Create);
+    let created: HashSet<_> = created.map(|change| change.item.key()).collect();
     for change in &plan.changes {
         if let (Some(before), Some(Declared { place, item })) = (change.before, change.after)
-            && !matches!(&before.item, Item::Policy(policy) if policy.effect == Effect::AutoApprove)
+            && restrains(&before.item)
             && let (Some((field, old)), Some((_, new))) = (before.item.target(), item.target())
             && old != new
             && live.contains(old)
         {
-            let message = format!(
-                "this takes the {} off {old}, which is not in the files and would stay live. \
-                 Remove it with --prune, keep it in the files, or first rename it: \
-                 writ actions update {old} '{{\"name\": \"{new}\"}}'",
+            let mut message = format!(
+                "this takes the {} off {old}, which is not in the files and would stay live. If \
+                 that is meant, give the file that declares {old} too",
                 item.kind()
             );
+            if created.contains(&(Kind::Action, new)) {
+                message += &format!(
+                    ". To rename it, first run: writ actions update {old} '{{\"name\": \"{new}\"}}'"
+                );
+            }
             findings.add(place.inner(field), message);
         }
     }
@@ -56,9 +61,10 @@ pub fn idle(files: &Files, plan: &Plan) -> Findings {
             }
             Item::Policy(policy)
                 if policy.min_amount.is_some()
-                    && !any(&|action| action.spec.outlined_impact().is_some()) =>
+                    && (policy.match_kind == MatchKind::Custom
+                        || !any(&|action| !action.spec.measures().is_empty())) =>
             {
-                let message = "this policy never matches: no action under it declares an impact";
+                let message = "this policy never matches: nothing under it declares an impact";
                 warnings.add(place.inner("minAmount"), message);
             }
             _ => {}
@@ -72,7 +78,13 @@ fn unlisted_actions<'a>(plan: &Plan<'a>) -> impl Iterator<Item = &'a Definition>
 }
 
 fn counts_against(action: &Definition, limit: &NewLimit) -> bool {
-    let declared = action.spec.outlined_impact();
-    declared.is_some_and(|impact| impact.dimension == limit.dimension && impact.unit == limit.unit)
-        || (action.spec.adapter.is_some() && limit.dimension == RESOURCE_MUTATIONS)
+    let measures = action.spec.measures();
+    measures.iter().any(|part| part.dimension == limit.dimension && part.unit == limit.unit)
+}
+
+fn restrains(item: &Item) -> bool {
+    match item {
+        Item::Policy(policy) => policy.enabled && policy.effect != Effect::AutoApprove,
+        _ => true,
+    }
 }

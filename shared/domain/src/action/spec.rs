@@ -14,7 +14,7 @@ use super::select;
 use crate::adapter::AdapterSpec;
 use crate::fault::Faults;
 use crate::fields::{Fields, Read};
-use crate::impact::ImpactDeclaration;
+use crate::impact::{Impact, ImpactDeclaration};
 use crate::rule::{boolean, choice, integer, refuse, string, text};
 use crate::template::normalise;
 use crate::{approval, json, schema};
@@ -132,6 +132,16 @@ impl Spec {
         match &self.adapter {
             Some(adapter) => Some(adapter.configured().ok()?.1.outline()),
             None => self.impact.clone(),
+        }
+    }
+
+    /// Each dimension and unit in which a call counts. The amounts mean nothing.
+    pub fn measures(&self) -> Vec<Impact> {
+        match &self.adapter {
+            Some(adapter) => {
+                adapter.configured().map(|(_, its)| its.impact(&Value::Null)).unwrap_or_default()
+            }
+            None => self.impact.iter().map(|declared| declared.measured(None)).collect(),
         }
     }
 

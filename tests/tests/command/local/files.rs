@@ -92,7 +92,7 @@ async fn renaming_an_action_in_a_file_never_leaves_the_old_one_live_without_its_
     let (writ, shell, file) = shop().await;
     shell.write("writ/shop.yaml", file.replace("ame: pay", "ame: pay_order"));
     let ran = shell.run(&writ.governor, "apply").await;
-    ran.fails("takes the policy off pay").fails("takes the limit off pay");
+    ran.fails("takes the policy off pay").fails("takes the limit off pay").fails("To rename it");
     shell.run(&writ.governor, "plan --prune").await.says("- remove action pay ");
     shell.run(&writ.governor, r#"actions update pay '{"name": "pay_order"}'"#).await.ok();
     shell.run(&writ.governor, "apply").await.says("No changes");
@@ -103,6 +103,7 @@ async fn a_plan_warns_of_a_limit_or_policy_that_no_declared_impact_reaches() {
     let (writ, shell, file) = shop().await;
     for (from, to, paths) in [
         ("cap: 500", "cap: 600", json!([])),
+        ("action, matchActionName: pay", "custom", json!([{"path": "policies.0.minAmount"}])),
         ("USD", "UDS", json!([{"path": "limits.0.dimension"}])),
         ("impact: *cents", "", json!([{"path": "policies.0.minAmount"}, {"line": 14}])),
     ] {
@@ -110,6 +111,28 @@ async fn a_plan_warns_of_a_limit_or_policy_that_no_declared_impact_reaches() {
         has(&shell.json(&writ.governor, "plan").await["warnings"], paths);
     }
     shell.run(&writ.governor, "apply").await.says("2 warnings").says("holds nothing back");
+}
+
+#[tokio::test]
+async fn a_limit_reaches_an_adapter_only_in_what_that_adapter_counts() {
+    let (writ, shell) = (Gateway::local().await, Shell::new());
+    writ.operator.put("/secrets/KEY", json!({"value": "a-credential"})).await.ok();
+    let stripe = json!({"account": "acct_1", "mode": "test", "currency": "usd"});
+    for (kind, config, warnings) in [
+        ("stripe.refund", stripe, json!([])),
+        (
+            "resend.email_send",
+            json!({"domain": "shop.test"}),
+            json!([{"path": "limits.0.dimension"}]),
+        ),
+    ] {
+        let adapter = json!({"type": kind, "config": config, "credentialSecret": "KEY"});
+        let limit =
+            json!({"name": "few", "dimension": "resource_mutations", "period": "day", "amount": 1});
+        let file = json!({"actions": [{"name": "act", "adapter": adapter}], "limits": [limit]});
+        shell.write("writ/all.json", file.to_string());
+        has(&shell.json(&writ.operator, "plan").await["warnings"], warnings);
+    }
 }
 
 #[tokio::test]
