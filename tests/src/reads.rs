@@ -51,6 +51,11 @@ impl Reads {
         &*self.store
     }
 
+    /// How many items have been given whose partition starts with `prefix`.
+    pub fn count(&self, prefix: &str) -> usize {
+        self.seen.lock().iter().filter(|(_, key)| key.partition.starts_with(prefix)).count()
+    }
+
     /// Forgets the reads so far.
     pub fn clear(&self) {
         self.seen.lock().clear();

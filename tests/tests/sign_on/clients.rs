@@ -277,8 +277,8 @@ mod local {
         }
     }
 
-    #[tokio::test]
-    async fn a_token_costs_a_call_no_more_round_trips_than_a_key() {
+    /// A company whose store is watched, and whose public URL is served by a second process.
+    async fn with_two_processes() -> (Company, Arc<Reads>) {
         let (writ, store, ports) = Reads::gateway().await;
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let public = Client::new(format!("http://{}", listener.local_addr().unwrap()), "");
@@ -289,7 +289,23 @@ mod local {
         tokio::spawn(
             axum::serve(listener, writ_api::everything(&ports.services(settings))).into_future(),
         );
-        let company = Company::with_public(writ, public).await;
+        (Company::with_public(writ, public).await, store)
+    }
+
+    #[tokio::test]
+    async fn a_revoked_token_is_refused_by_a_process_that_has_just_taken_it() {
+        let (company, _) = with_two_processes().await;
+        let (first, second) = (company.connect("clerk").await, company.connect("clerk").await);
+        for (held, revoked) in [(&first, &first.refresh), (&second, &second.access.key)] {
+            assert_eq!(mcp_status(&held.access).await, 200);
+            company.tab().post("/oauth/revoke", &[("token", revoked)]).await;
+            assert_eq!(mcp_status(&held.access).await, 401);
+        }
+    }
+
+    #[tokio::test]
+    async fn a_token_costs_a_call_no_more_round_trips_than_a_key() {
+        let (company, store) = with_two_processes().await;
         company.writ.action(json!({"impact": cents()})).await;
         let key = company.writ.person("second", "agent").await;
         let [earlier, token] =
@@ -304,9 +320,11 @@ mod local {
             store.round_trips(call).await
         };
         cost(&earlier, 1).await;
-        for amount in [1, 2] {
-            assert_eq!(cost(&token, amount).await, cost(&key, amount).await, "call {amount}");
-        }
+        assert_eq!(cost(&token, 1).await, cost(&key, 1).await);
+        store.clear();
+        // The token's record is read again, beside the head, if the last reading is a second old.
+        let warm = cost(&token, 2).await - store.count("token#");
+        assert_eq!(warm, cost(&key, 2).await);
     }
 
     #[tokio::test]

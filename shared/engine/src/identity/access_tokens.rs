@@ -1,10 +1,12 @@
 //! Access tokens as requests present them.
 //!
 //! A token is random text that names a stored record, as a key is, so a function that checks tokens
-//! holds nothing with which to make one. The record never changes, and a process reads it once.
+//! holds nothing with which to make one. The record never changes, but a revocation deletes it. So
+//! a process trusts what it has read for a second, and a revocation lets that second pass before it answers.
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use parking_lot::RwLock;
@@ -15,11 +17,14 @@ use writ_domain::digest::Digest;
 use super::members::Standing;
 use crate::Result;
 use crate::config::Revision;
+use crate::runtime::Deadline;
 use crate::storage::{Storage, layout};
 
 /// What every access token starts with.
 pub(crate) const ACCESS_TOKEN_PREFIX: &str = "writa_";
 const MAX_REMEMBERED: usize = 10_000;
+/// For how long a process takes a token without reading its record again.
+pub(crate) const TOKEN_CACHE_TIME: Duration = Duration::from_secs(1);
 
 /// What an access token stands for.
 #[derive(Serialize, Deserialize)]
@@ -52,7 +57,8 @@ impl AccessToken {
 /// Finds access tokens, and remembers those that it has found.
 pub(crate) struct AccessTokens {
     storage: Arc<Storage>,
-    found: RwLock<HashMap<Digest, Arc<AccessToken>>>,
+    /// Each token, and until when it need not be read again.
+    found: RwLock<HashMap<Digest, (Arc<AccessToken>, Deadline)>>,
 }
 
 impl AccessTokens {
@@ -60,25 +66,35 @@ impl AccessTokens {
         Self { storage: storage.clone(), found: RwLock::default() }
     }
 
-    /// Finds a token that has not expired.
+    /// What a token stood for when this process last read it. It may have ended since.
+    pub fn last_known(&self, digest: &Digest) -> Option<Arc<AccessToken>> {
+        self.found.read().get(digest).map(|(token, _)| token.clone())
+    }
+
+    /// Finds a token that has neither expired nor been revoked.
     pub async fn find(&self, digest: &Digest, now: Timestamp) -> Result<Option<Arc<AccessToken>>> {
         let is_live = |token: &Arc<AccessToken>| now < token.expires_at;
-        if let Some(token) = self.found.read().get(digest) {
+        if let Some((token, until)) = self.found.read().get(digest)
+            && !until.has_passed()
+        {
             return Ok(Some(token.clone()).filter(is_live));
         }
+        // The time runs from before the read, which may miss a revocation that lands during it.
+        let until = Deadline::after(TOKEN_CACHE_TIME);
         let stored = self.storage.load(&layout::access_token(digest)).await?;
         let Some(token) = stored.map(|(token, _)| Arc::new(token)).filter(is_live) else {
+            self.forget(digest);
             return Ok(None);
         };
         let mut found = self.found.write();
         if found.len() >= MAX_REMEMBERED {
             found.clear();
         }
-        found.insert(digest.clone(), token.clone());
+        found.insert(digest.clone(), (token.clone(), until));
         Ok(Some(token))
     }
 
-    /// Forgets a token whose record has been deleted. Other processes honour it until it expires.
+    /// Forgets a token that has ended.
     pub fn forget(&self, digest: &Digest) {
         self.found.write().remove(digest);
     }

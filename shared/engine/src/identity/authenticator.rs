@@ -3,12 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::try_join;
 use jiff::Timestamp;
 use secrecy::ExposeSecret;
 use writ_domain::access::{Audience, Authority, Bearer, Principal};
 use writ_domain::digest::Digest;
 
-use super::access_tokens::{ACCESS_TOKEN_PREFIX, AccessTokens};
+use super::access_tokens::{ACCESS_TOKEN_PREFIX, AccessToken, AccessTokens};
 use super::caller::{Caller, Identity, Root};
 use super::members::member_principal;
 use crate::config::{Config, Revision};
@@ -153,17 +154,29 @@ impl Authenticator {
 
     async fn authenticate_token(&self, audience: Audience, bearer: &str) -> Result<Caller> {
         let deadline = Deadline::of_request();
-        let token = self.tokens.find(&Digest::of(bearer), self.clock.now()).await?;
-        let token = token.ok_or(NOT_A_TOKEN)?;
+        let (token, revision) = self.token_and_revision(&Digest::of(bearer)).await?;
         if token.client.audience != audience {
             return Err(Error::Unauthenticated(match audience {
                 Audience::Api => "This token is for MCP, and not for the API.",
                 Audience::Mcp => "This token is for the API, and not for MCP.",
             }));
         }
-        let revision = self.config.revision(&token.environment).await?;
         let principal = token.principal(&revision).await?.ok_or(NOT_A_TOKEN)?;
         Ok(Caller::new(revision, Arc::new(principal), deadline))
+    }
+
+    /// A token that has been seen before names its environment, so the two are then read side by side.
+    async fn token_and_revision(
+        &self,
+        digest: &Digest,
+    ) -> Result<(Arc<AccessToken>, Arc<Revision>)> {
+        let token = async { self.tokens.find(digest, self.clock.now()).await?.ok_or(NOT_A_TOKEN) };
+        if let Some(known) = self.tokens.last_known(digest) {
+            return try_join(token, self.config.revision(&known.environment)).await;
+        }
+        let token = token.await?;
+        let revision = self.config.revision(&token.environment).await?;
+        Ok((token, revision))
     }
 
     /// Only the vault admits a token, so a replaced key stops working at once.

@@ -11,7 +11,7 @@ mod names;
 mod permit;
 mod sessions;
 
-pub(crate) use access_tokens::{ACCESS_TOKEN_PREFIX, AccessToken};
+pub(crate) use access_tokens::{ACCESS_TOKEN_PREFIX, AccessToken, TOKEN_CACHE_TIME};
 pub use authenticator::Authenticator;
 pub(crate) use authenticator::{NOT_A_KEY, current_principal, principal_since};
 pub use caller::{Caller, Deferral, Identity, Root};

@@ -12,7 +12,7 @@ use writ_domain::digest::Digest;
 use super::authorizations::Authorization;
 use crate::Result;
 use crate::base::Base;
-use crate::identity::{ACCESS_TOKEN_PREFIX, Authenticator};
+use crate::identity::{ACCESS_TOKEN_PREFIX, Authenticator, TOKEN_CACHE_TIME};
 use crate::ports::{Condition, Put, Stamp, Write};
 use crate::runtime::{Clock, Deadline};
 use crate::storage::{Storage, layout, record};
@@ -112,7 +112,7 @@ impl Families {
         } else if token.starts_with(ACCESS_TOKEN_PREFIX)
             && self.storage.get(&layout::access_token(&digest)).await?.is_some()
         {
-            self.commit(Vec::new(), &[digest]).await?;
+            self.commit_revocation(Vec::new(), &[digest]).await?;
         }
         Ok(())
     }
@@ -131,11 +131,20 @@ impl Families {
             let delete =
                 Write::Delete { key: layout::oauth_grant(id), condition: record::unchanged(stamp) };
             let tokens = Vec::from_iter(access_tokens.1.into_iter().chain([access_tokens.0]));
-            if self.commit(vec![delete], &tokens).await? {
+            if self.commit_revocation(vec![delete], &tokens).await? {
                 return Ok(Some(authorization));
             }
         }
         Ok(None)
+    }
+
+    /// As [`Self::commit`], and then waits until no process can still take the tokens.
+    async fn commit_revocation(&self, writes: Vec<Write>, ended: &[Digest]) -> Result<bool> {
+        let is_applied = self.commit(writes, ended).await?;
+        if is_applied {
+            tokio::time::sleep(TOKEN_CACHE_TIME).await;
+        }
+        Ok(is_applied)
     }
 
     /// Commits `writes`, and with them the end of some access tokens.
