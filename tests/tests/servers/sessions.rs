@@ -1,5 +1,7 @@
 //! Handshakes, and the sessions that they open.
 
+use std::collections::HashSet;
+
 use writ_tests::*;
 
 use super::{DIALECTS, behind, declare, ends, governed, send};
@@ -98,6 +100,19 @@ async fn each_account_has_a_session_of_its_own() {
 }
 
 #[tokio::test]
+async fn agents_and_end_users_that_share_a_credential_share_no_session() {
+    let (writ, server) = behind(Dialect::Sessions, json!({})).await;
+    let desk =
+        writ.key(json!({"name": "desk", "role": "agent", "scopes": ["end-users:act"]})).await;
+    for caller in [&writ.agent, &desk, &desk.for_user("ann"), &desk.for_user("bob")] {
+        has(&caller.invoke("send", json!({})).await.ok(), json!({"status": "succeeded"}));
+    }
+    let calls = server.calls();
+    let sessions: HashSet<_> = calls.iter().map(|call| call.header("mcp-session-id")).collect();
+    assert_eq!(sessions.len(), 4);
+}
+
+#[tokio::test]
 async fn a_servers_own_requests_are_declined_at_once_and_its_pings_answered() {
     let (writ, server) = behind(Dialect::Sessions, json!({})).await;
     for method in ["sampling/createMessage", "elicitation/create", "roots/list"] {
@@ -138,8 +153,7 @@ mod local {
         send(&writ).await;
 
         assert_eq!(server.methods(), [&HANDSHAKE[..], &["tools/call"; 9]].concat());
-        let ids: std::collections::HashSet<_> =
-            server.calls().iter().map(|call| call.json()["id"].clone()).collect();
+        let ids: HashSet<_> = server.calls().iter().map(|call| call.json()["id"].clone()).collect();
         assert_eq!(ids.len(), 9);
     }
 

@@ -50,11 +50,21 @@ impl Credentials {
 /// Which connected account a request goes by, if its action uses one.
 pub(super) enum Account<'a> {
     /// The one that a call is bound to, which has just been read.
-    Loaded(Box<LoadedConnection>),
+    Loaded(&'a Party, Box<LoadedConnection>),
     /// The one that this call was bound to.
     BoundTo(&'a Invocation),
     /// Whichever this party has now, for a read of Writ's own.
     Of(&'a Party),
+}
+
+impl<'a> Account<'a> {
+    /// Whom the request is made for.
+    pub fn party(&self) -> &'a Party {
+        match *self {
+            Self::Loaded(party, _) | Self::Of(party) => party,
+            Self::BoundTo(call) => &call.caller,
+        }
+    }
 }
 
 /// Finds the credentials of calls.
@@ -83,7 +93,7 @@ impl CredentialResolver {
         };
         let of_account = async {
             let connection = match account {
-                Account::Loaded(connection) => *connection,
+                Account::Loaded(_, connection) => *connection,
                 Account::BoundTo(call) => self.bound_connection(revision, wanted, call).await?,
                 Account::Of(party) => self.connections.usable(revision, wanted, party).await?,
             };

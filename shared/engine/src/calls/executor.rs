@@ -67,7 +67,10 @@ impl Executor {
         let Admitted { mut call, version, request, connection, watchers } = admitted;
         telemetry::enter(Stage::Claim);
         let claiming = async {
-            let account = connection.map_or(Account::BoundTo(&call.record), Account::Loaded);
+            let account = match connection {
+                Some(connection) => Account::Loaded(&call.record.caller, connection),
+                None => Account::BoundTo(&call.record),
+            };
             let credentials =
                 self.sender.credentials(revision, &version.program, account, by).await?;
             let claimed = self.claimer.claim(

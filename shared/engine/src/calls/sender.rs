@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use writ_domain::access::Party;
 use writ_domain::action::Program;
 use writ_domain::backend::{Obstacle, ReadRequest, Replies, Step, Stop};
 use writ_domain::credential::CredentialError;
@@ -84,10 +85,11 @@ impl Sender {
         account: Account<'_>,
         by: Deadline,
     ) -> Result<Credentials> {
+        let party = account.party();
         let mut credentials = self.credentials.resolve(revision, program, account, by).await?;
         credentials.has_fixed_host = program.has_fixed_host();
         if let Some(endpoint) = program.backend().session_endpoint() {
-            Box::pin(self.open_session(revision, endpoint, &mut credentials, by)).await?;
+            Box::pin(self.open_session(revision, party, endpoint, &mut credentials, by)).await?;
         }
         Ok(credentials)
     }
@@ -95,12 +97,13 @@ impl Sender {
     async fn open_session(
         &self,
         revision: &Revision,
+        party: &Party,
         endpoint: &Rendered,
         credentials: &mut Credentials,
         by: Deadline,
     ) -> Result<()> {
         let origin = endpoint.origin(credentials.account_host.as_deref());
-        let endpoint = Endpoint::new(&revision.environment, credentials.fill(endpoint)?);
+        let endpoint = Endpoint::new(&revision.environment, party, credentials.fill(endpoint)?);
         let _wait = ProviderWait::begin();
         let Err(error) = self.sessions.open(&endpoint, by.within(SESSION_TIMEOUT)).await else {
             credentials.session = Some(Box::new(endpoint));

@@ -14,6 +14,7 @@ use http::StatusCode;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
+use writ_domain::access::Party;
 use writ_domain::digest::Digest;
 use writ_domain::request::Filled;
 
@@ -25,18 +26,21 @@ use crate::runtime::{Clock, Deadline};
 /// Past this many, the session that has been idle longest is forgotten.
 const MAX_SESSIONS: usize = 4096;
 
-/// A server's URL with one credential, and so the owner of one session.
+/// A server's URL with one credential, for one principal and end user. Each has a session of its own,
+/// since a server may keep what one call read or did for the next.
 pub(super) struct Endpoint {
     request: Filled,
     key: Digest,
 }
 
 impl Endpoint {
-    pub fn new(environment: &str, request: Filled) -> Self {
+    pub fn new(environment: &str, party: &Party, request: Filled) -> Self {
         let headers = request.headers.iter();
         let headers =
             headers.flat_map(|(name, value)| [name.as_str().as_bytes(), value.as_bytes()]);
-        let place = [environment.as_bytes(), request.url.as_str().as_bytes()];
+        let end_user = party.end_user.as_deref().unwrap_or_default();
+        let place =
+            [environment, &party.principal, end_user, request.url.as_str()].map(str::as_bytes);
         Self { key: Digest::of_parts(place.into_iter().chain(headers)), request }
     }
 }
