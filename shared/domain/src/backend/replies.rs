@@ -18,6 +18,7 @@ use crate::request::ALL_BUT_UNRESERVED;
 
 /// The most reads in one step, which bounds a search through pages.
 const MAX_READS: usize = 30;
+const MAX_QUOTED_SIZE: usize = 500;
 
 /// Why a step has no result yet.
 #[derive(Debug)]
@@ -105,20 +106,28 @@ impl Replies {
         }
         if reply.is_success() {
             return T::deserialize(body).map_err(|error| {
-                let error = error.to_string();
+                let error = quoted(&error.to_string());
                 Stop::unreachable(format!(
-                    "the reply to GET {path} has an unexpected shape: {error:.200}"
+                    "the reply to GET {path} has an unexpected shape: {error}"
                 ))
             });
         }
         let said = body["error"]["message"].as_str().or(body["message"].as_str());
-        let said = said.map(|said| format!(" ({said:.300})")).unwrap_or_default();
+        let said = said.map(|said| format!(" ({})", quoted(said))).unwrap_or_default();
         let why = format!("the provider answered {} to GET {path}{said}", reply.status);
         Err(match reply.status {
             _ if reply.is_rate_limited() => Stop::unreachable(why + ": its rate limit is used up"),
             401 | 403 => Stop::credential(why),
             _ => Stop::unreachable(why),
         })
+    }
+}
+
+/// A provider's words, whole or not at all. A mask would not recognise a value that had been cut.
+fn quoted(words: &str) -> String {
+    match words.len() {
+        ..=MAX_QUOTED_SIZE => words.to_owned(),
+        size => format!("a message of {size} bytes"),
     }
 }
 

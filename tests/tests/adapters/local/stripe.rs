@@ -91,6 +91,18 @@ async fn a_preview_masks_the_error_of_its_preflight() {
 }
 
 #[tokio::test]
+async fn a_long_error_shows_no_start_of_a_masked_value() {
+    let writ = start(json!({"mask": {"detect": ["card"]}})).await;
+    for (padding, shown) in [(288, "****4444"), (488, "a message of 504 bytes")] {
+        let message = format!("{}5555555555554444", ".".repeat(padding - 1) + " ");
+        writ.provider.always(Answer::json(500, json!({"message": message})));
+        let call = writ.agent.invoke("send", refund(1)).await.ok();
+        let error = text(&call["error"]);
+        assert!(error.contains(shown) && !error.contains("55555555"), "{error}");
+    }
+}
+
+#[tokio::test]
 async fn a_refund_is_tagged_sent_once_and_confirmed() {
     let writ = start(json!({})).await;
     let call = writ.agent.once("k").invoke("send", refund(5000)).await.ok();
