@@ -2,6 +2,8 @@
 
 use writ_tests::*;
 
+use crate::console::tab::Tab;
+
 fn rule(fields: Value) -> Value {
     let checks = json!([{"path": "state", "equals": "done"}]);
     let url = "https://provider.test/things/{{response.id}}";
@@ -103,6 +105,26 @@ async fn the_caller_may_ask_for_a_read_back_now_under_the_rule_it_ran_with() {
     writ.governor.patch("/actions/send", json!({"verify": null})).await.ok();
     writ.agent.post(&(at("/actions/effects", &call) + "/reconcile"), json!({})).await.ok();
     writ.becomes(&call, json!({"grade": "confirmed"})).await;
+}
+
+#[tokio::test]
+async fn the_values_that_a_read_back_compared_are_not_for_the_agent() {
+    let writ = Gateway::start().await;
+    let checks = json!([{"path": "state", "equals": "{{input.state}}"}]);
+    writ.action(rule(json!({"match": checks}))).await;
+    showing(&writ, state("another-customers"));
+    let call = writ.agent.invoke("send", json!({"state": "done"})).await.ok();
+    let (path, page) = (at("/actions/effects", &call), at("/console/calls", &call));
+    let reconciled = writ.agent.post(&format!("{path}/reconcile"), json!({})).await.ok();
+    let finding = json!({"detail": "state does not equal input.state", "comparison": absent()});
+    for effect in [reconciled, writ.agent.get(&path).await.ok()] {
+        has(&effect["evidence"][1], finding.clone());
+        assert!(!effect.to_string().contains("another-customers"), "{effect}");
+    }
+    let own = Tab::of(&writ.agent).await.open(&page).await;
+    assert!(!own.shows(200, &["state does not equal"]).text.contains("another-customers"));
+    let values = json!({"comparison": r#"expected "done", found "another-customers""#});
+    has(&writ.operator.get(&path).await.ok()["evidence"][1], values);
 }
 
 #[tokio::test]

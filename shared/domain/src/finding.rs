@@ -9,7 +9,7 @@ use serde_json::Value;
 pub enum Finding {
     Matched,
     /// The provider answered, and the write does not show.
-    Mismatch(String),
+    Mismatch(Miss),
     /// The answer says nothing about the write.
     Unavailable(String),
     /// The provider has the write, and has not finished with it.
@@ -21,24 +21,50 @@ pub enum Finding {
     /// The credential may write but not read, so asking again is of no use.
     Unreadable(String),
     /// A job has neither matched nor failed. It is this call's only if the provider accepted the call.
-    JobRunning(String),
+    JobRunning(Miss),
     /// A job has failed, with the same reservation.
     JobFailed(String),
 }
 
+/// Why a read-back's reply does not show the write.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Miss {
+    /// What the call's maker may be told.
+    pub why: String,
+    /// The values that were expected and found. They may be from a record that the maker cannot read.
+    pub comparison: Option<String>,
+}
+
+impl Miss {
+    /// A miss that compares no values.
+    pub fn new(why: impl Into<String>) -> Self {
+        Self { why: why.into(), comparison: None }
+    }
+}
+
 impl Finding {
-    /// What it says, which may quote a reply.
-    pub(crate) fn detail_mut(&mut self) -> Option<&mut String> {
+    /// The values that it compares, if it does.
+    pub(crate) fn comparison(&self) -> Option<&String> {
         match self {
-            Self::Matched => None,
-            Self::Mismatch(why)
-            | Self::Unavailable(why)
+            Self::Mismatch(miss) | Self::JobRunning(miss) => miss.comparison.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// What it says, which may quote a reply.
+    pub(crate) fn texts_mut(&mut self) -> Vec<&mut String> {
+        match self {
+            Self::Matched => Vec::new(),
+            Self::Mismatch(Miss { why, comparison })
+            | Self::JobRunning(Miss { why, comparison }) => {
+                std::iter::once(why).chain(comparison).collect()
+            }
+            Self::Unavailable(why)
             | Self::InProgress(why)
             | Self::FellShort(why)
             | Self::Failed(why)
             | Self::Unreadable(why)
-            | Self::JobRunning(why)
-            | Self::JobFailed(why) => Some(why),
+            | Self::JobFailed(why) => vec![why],
         }
     }
 }

@@ -127,16 +127,17 @@ async fn a_finding_quotes_nothing_from_a_list_or_of_an_action_that_selects() {
     let writ = Gateway::start().await;
     writ.provider.always(Answer::json(200, json!({"to": "private", "all": ["private"]})));
     let cases = [
-        ("listed", "all.0", Value::Null, "no item with"),
-        ("selects", "to", json!(["id"]), "another value"),
+        ("listed", "all.0", Value::Null, "expected &quot;ann&quot;, found no item with"),
+        ("selects", "to", json!(["id"]), "to does not equal input.to"),
     ];
-    for (name, path, select, found) in cases {
+    for (name, path, select, finding) in cases {
         let checks = json!([{"path": path, "equals": "{{input.to}}"}]);
         let verify = json!({"url": "https://provider.test/things", "status": 200, "match": checks});
         writ.action(json!({"name": name, "verify": verify, "select": select})).await;
         let call = writ.agent.invoke(name, json!({"to": "ann"})).await.ok();
-        let finding = format!("expected &quot;ann&quot;, found {found}");
-        Tab::of(&writ.operator).await.until(&call_page(&call), &finding).await;
+        let mut tab = Tab::of(&writ.operator).await;
+        tab.until(&call_page(&call), finding).await;
+        assert!(!tab.open(&call_page(&call)).await.text.contains("found &quot;private"));
     }
 }
 

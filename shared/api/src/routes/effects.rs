@@ -1,7 +1,8 @@
 //! Routes for what governed calls did: notes, read-backs and replays.
 
 use writ_domain::invocation::{Attempt, Evidence, Note, Outcome, Resolution, Stage};
-use writ_engine::calls::{Call, CallFilter};
+use writ_engine::calls::{Call, CallFilter, CallLog};
+use writ_engine::identity::Caller;
 use writ_engine::{Error, PageRequest};
 
 use super::invocations::InvocationView;
@@ -26,11 +27,11 @@ pub struct EffectView<'a> {
     outcome: Outcome,
     stage: Stage,
     attempts: &'a [Attempt],
-    evidence: &'a [Evidence],
+    evidence: Vec<Evidence>,
 }
 
-impl<'a> From<&'a Call> for EffectView<'a> {
-    fn from(call: &'a Call) -> Self {
+impl<'a> EffectView<'a> {
+    fn new(reader: &Caller, call: &'a Call) -> Self {
         let record = &call.record;
         let (outcome, stage) = (record.state().outcome(), record.state().stage());
         Self {
@@ -38,7 +39,11 @@ impl<'a> From<&'a Call> for EffectView<'a> {
             outcome,
             stage,
             attempts: record.attempts(),
-            evidence: record.evidence(),
+            evidence: record
+                .evidence()
+                .iter()
+                .map(|entry| CallLog::readable_evidence(reader, entry))
+                .collect(),
         }
     }
 }
@@ -53,7 +58,8 @@ async fn list_effects(
     let (filter, wanted) = query.calls()?;
     let found =
         services.log.list(&caller, &CallFilter { governed_only: true, ..filter }, &wanted).await?;
-    Ok(offload(found.size(Call::size), || page(&found, EffectView::from)).await)
+    Ok(offload(found.size(Call::size), || page(&found, |call| EffectView::new(&caller, call)))
+        .await)
 }
 
 /// One governed call. Another principal's takes `actions:read`.
@@ -71,7 +77,7 @@ async fn get_effect(
         ))
         .into());
     }
-    Ok(offload(call.size(), || ok(EffectView::from(&call))).await)
+    Ok(offload(call.size(), || ok(EffectView::new(&caller, &call))).await)
 }
 
 /// Reads the call back from the provider now. Takes `actions:resolve`, or is for the caller.
@@ -82,7 +88,7 @@ async fn reconcile_effect(
     Edit(caller, body): Edit,
 ) -> Result<Response> {
     <()>::from_value(body)?;
-    Ok(ok(EffectView::from(&services.read_backs.reconcile(&caller, &id).await?)))
+    Ok(ok(EffectView::new(&caller, &services.read_backs.reconcile(&caller, &id).await?)))
 }
 
 /// Settles an `unknown` call on a person's word. Takes `actions:resolve`, and is never for the caller.
@@ -93,7 +99,10 @@ async fn resolve_effect(
     Edit(caller, body): Edit<Permit<can::Resolve>>,
 ) -> Result<Response> {
     let resolution = Resolution::from_value(body)?;
-    Ok(ok(EffectView::from(&services.investigations.resolve(&caller, &id, &resolution).await?)))
+    Ok(ok(EffectView::new(
+        &caller,
+        &services.investigations.resolve(&caller, &id, &resolution).await?,
+    )))
 }
 
 /// Sends an `unknown` Stripe or Resend call again, under the same idempotency key. Takes `actions:resolve`, and is never for the caller.
@@ -104,7 +113,7 @@ async fn replay_effect(
     Edit(caller, body): Edit<Permit<can::Resolve>>,
 ) -> Result<Response> {
     <()>::from_value(body)?;
-    Ok(ok(EffectView::from(&services.replays.replay(&caller, &id).await?)))
+    Ok(ok(EffectView::new(&caller, &services.replays.replay(&caller, &id).await?)))
 }
 
 /// Adds a note to the call's evidence. Takes `actions:resolve`, and is never for the caller.
@@ -115,5 +124,5 @@ async fn add_note(
     Edit(caller, body): Edit<Permit<can::Resolve>>,
 ) -> Result<Response> {
     let note = Note::from_value(body)?;
-    Ok(ok(EffectView::from(&services.investigations.add_note(&caller, &id, &note).await?)))
+    Ok(ok(EffectView::new(&caller, &services.investigations.add_note(&caller, &id, &note).await?)))
 }

@@ -175,9 +175,8 @@ impl Test {
 
     /// What was looked for and what is there, for a check that found another value or none.
     ///
-    /// The caller reads this too. What is in a list may belong to other records, so it is not quoted,
-    /// and nothing is unless `may_quote`.
-    pub fn contrast(&self, body: &Value, values: Values, may_quote: bool) -> Option<String> {
+    /// What is in a list may belong to other records, so it is not quoted.
+    pub fn compare(&self, body: &Value, values: Values) -> Option<String> {
         let expected = match self.expected.as_ref().filter(|_| !self.negated)? {
             Expected::Literal(value) => quoted(value),
             Expected::Placeholder(source) => quoted(&*values.get(source)?),
@@ -187,10 +186,9 @@ impl Test {
         let found = match self.path.get(body) {
             _ if is_listed => "no item with that value".to_owned(),
             None => "nothing".to_owned(),
-            Some(value) if may_quote => quoted(value),
-            Some(_) => "another value".to_owned(),
+            Some(value) => quoted(value),
         };
-        Some(format!("the read-back differs at {}: expected {expected}, found {found}", self.path))
+        Some(format!("expected {expected}, found {found}"))
     }
 
     /// Says that the path has the value that is looked for, or that it has not.

@@ -9,7 +9,7 @@ use super::check::{Mismatch, Test};
 use super::spec::Spec;
 use super::verify::Verify;
 use crate::fault::{Faults, join};
-use crate::finding::Finding;
+use crate::finding::{Finding, Miss};
 use crate::id::InvocationId;
 use crate::json;
 use crate::method::Method;
@@ -34,7 +34,7 @@ pub(super) struct ReadBackRule {
     tests: Vec<Test>,
     fail_when: Vec<Test>,
     pub(super) gives_output: bool,
-    /// Whether a finding may quote the provider's record. A `select` keeps such values from callers.
+    /// Whether a finding may quote the provider's record. A `select` keeps such values out of Writ's.
     may_quote: bool,
     delay: Duration,
     response_paths: Vec<Path>,
@@ -141,29 +141,31 @@ impl ReadBackRule {
             let why = format!("the provider's record reports a failure (verify.failWhen): {test}");
             return Finding::JobFailed(why);
         }
-        let why = match self.tests.iter().try_for_each(run) {
+        let miss = match self.tests.iter().try_for_each(run) {
             _ if !is_expected => {
-                format!("the read-back answered {}, not {}", reply.status, self.status)
+                Miss::new(format!("the read-back answered {}, not {}", reply.status, self.status))
             }
             Err(mismatch) => {
-                let contrast = match (&mismatch, &body) {
-                    (Mismatch::Opposite(test), Some(body)) => {
-                        test.contrast(body, Values { input, response, id }, self.may_quote)
+                let comparison = match (&mismatch, &body) {
+                    (Mismatch::Opposite(test), Some(body)) if self.may_quote => {
+                        test.compare(body, Values { input, response, id })
                     }
                     _ => None,
                 };
-                contrast.unwrap_or_else(|| mismatch.to_string())
+                Miss { why: mismatch.to_string(), comparison }
             }
             // A status alone must not confirm a job whose failure could not have been seen.
-            Ok(()) if follows_job && reply.truncated => "the reply could not be read whole".into(),
+            Ok(()) if follows_job && reply.truncated => {
+                Miss::new("the reply could not be read whole")
+            }
             Ok(()) => return Finding::Matched,
         };
         match reply.status {
-            _ if follows_job => Finding::JobRunning(why),
+            _ if follows_job => Finding::JobRunning(miss),
             300..=399 | 401..=403 | 407 | 408 | 423 | 425 | 429 | 500.. if !is_expected => {
-                Finding::Unavailable(why)
+                Finding::Unavailable(miss.why)
             }
-            _ => Finding::Mismatch(why),
+            _ => Finding::Mismatch(miss),
         }
     }
 }

@@ -13,7 +13,7 @@ use super::templates::{READ_BACK, Templates};
 use super::tool::{ToolSpec, param_header};
 use crate::backend::{Backend, Ending, ReadRequest, Replies, Step, Stop, ToolResult, Verdict};
 use crate::fault::Faults;
-use crate::finding::{Finding, ReadBackPlan};
+use crate::finding::{Finding, Miss, ReadBackPlan};
 use crate::id::{InvocationId, Serial};
 use crate::impact::Impact;
 use crate::invocation::Invocation;
@@ -195,13 +195,15 @@ impl Backend for ToolCall {
         let result = ToolResult::read(reply);
         Ok(match &result.ending {
             Ending::Completed if tool.needs_json && result.output.output().is_none() => {
-                Finding::Mismatch("the read-back's result is not JSON".into())
+                Finding::Mismatch(Miss::new("the read-back's result is not JSON"))
             }
             Ending::Completed => rule.check(&result.for_checks(), input, response, id),
             Ending::ToolError(_) if tool.expects_error => {
                 rule.check(&result.for_checks(), input, response, id)
             }
-            Ending::ToolError(why) => Finding::Mismatch(format!("in the read-back, {why}")),
+            Ending::ToolError(why) => {
+                Finding::Mismatch(Miss::new(format!("in the read-back, {why}")))
+            }
             Ending::HttpError => {
                 Finding::Unavailable(format!("the read-back answered {}", reply.status))
             }

@@ -10,7 +10,7 @@ use super::{
 use crate::backend::encoded;
 use crate::fault::Faults;
 use crate::fields::{Fields, Read};
-use crate::finding::Finding;
+use crate::finding::{Finding, Miss};
 use crate::id::InvocationId;
 use crate::impact::{Impact, ImpactDeclaration};
 use crate::json;
@@ -300,13 +300,13 @@ impl Operation for FileUpdate {
             None => self.search(github)?,
         };
         let Some(commit) = commit else {
-            return Ok(Finding::Mismatch("The branch has no commit for this call.".into()));
+            return Ok(Finding::Mismatch(Miss::new("The branch has no commit for this call.")));
         };
         Ok(match self.file(&commit, github)? {
             Some(file) if file.text == self.input.content => Finding::Matched,
-            _ => Finding::Mismatch(format!(
+            _ => Finding::Mismatch(Miss::new(format!(
                 "At the commit {commit:.64} the file lacks this call's text."
-            )),
+            ))),
         })
     }
 }

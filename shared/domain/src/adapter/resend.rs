@@ -11,7 +11,7 @@ use super::{
 use crate::backend::encoded;
 use crate::fault::Faults;
 use crate::fields::{Fields, Read};
-use crate::finding::Finding;
+use crate::finding::{Finding, Miss};
 use crate::id::InvocationId;
 use crate::impact::{EMAILS, Impact, ImpactDeclaration};
 use crate::json;
@@ -284,7 +284,7 @@ impl Operation for NewEmail {
         }
         let found = if reference.is_some() { resend.look_up(&path)? } else { self.search(resend)? };
         let Some(Email { id, last_event, .. }) = found else {
-            return Ok(Finding::Mismatch("Resend has no email for this call.".into()));
+            return Ok(Finding::Mismatch(Miss::new("Resend has no email for this call.")));
         };
         let event = last_event.as_deref().unwrap_or("queued");
         let says = format!("The last event of the email {id:.100} is {event:.40}.");

@@ -12,7 +12,7 @@ use super::{
 use crate::backend::encoded;
 use crate::fault::Faults;
 use crate::fields::{Fields, Read};
-use crate::finding::Finding;
+use crate::finding::{Finding, Miss};
 use crate::id::InvocationId;
 use crate::impact::{Impact, ImpactDeclaration, MONEY, is_currency, quantity};
 use crate::method::Method;
@@ -355,7 +355,7 @@ impl Operation for NewRefund {
             None => self.search(stripe, |refund| self.is_tagged(refund))?,
         };
         let Some(refund) = found else {
-            return Ok(Finding::Mismatch("Stripe has no refund for this call.".into()));
+            return Ok(Finding::Mismatch(Miss::new("Stripe has no refund for this call.")));
         };
         let (id, status) = (&refund.id, refund.status.as_deref().unwrap_or("unknown"));
         let says = format!("The refund {id:.100} has the status {status:.40}");
@@ -369,9 +369,9 @@ impl Operation for NewRefund {
                 };
                 let (expected, found) =
                     (self.config.money(self.amount), refunded.money(refund.amount));
-                Finding::Mismatch(format!(
+                Finding::Mismatch(Miss::new(format!(
                     "{says}, but not this call's amount and currency: expected {expected}, found {found}."
-                ))
+                )))
             } else if refund.came_to_nothing() {
                 let reason = refund.failure_reason.as_deref().unwrap_or("no reason given");
                 Finding::Failed(format!("{says}: {reason:.100}."))

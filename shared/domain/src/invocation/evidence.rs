@@ -29,6 +29,9 @@ pub struct Evidence {
     pub at: Timestamp,
     pub kind: EvidenceKind,
     pub detail: String,
+    /// The values that a read-back expected and found. Reading them takes `actions:read`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub comparison: Option<String>,
     /// The principal who wrote it, if a person did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub by: Option<String>,
@@ -65,13 +68,27 @@ impl Invocation {
         by: Option<&str>,
         at: Timestamp,
     ) {
-        let is_read_back = |entry: &Evidence| entry.kind == EvidenceKind::ReadBack;
-        if kind == EvidenceKind::ReadBack
-            && self.evidence.iter().filter(|entry| is_read_back(entry)).count() >= MAX_READ_BACKS
-            && let Some(oldest) = self.evidence.iter().position(is_read_back)
+        self.evidence.push(Evidence {
+            at,
+            kind,
+            detail,
+            comparison: None,
+            by: by.map(str::to_owned),
+        });
+    }
+
+    pub(super) fn add_finding(
+        &mut self,
+        detail: String,
+        comparison: Option<String>,
+        at: Timestamp,
+    ) {
+        let kind = EvidenceKind::ReadBack;
+        if self.evidence.iter().filter(|entry| entry.kind == kind).count() >= MAX_READ_BACKS
+            && let Some(oldest) = self.evidence.iter().position(|entry| entry.kind == kind)
         {
             self.evidence.remove(oldest);
         }
-        self.evidence.push(Evidence { at, kind, detail, by: by.map(str::to_owned) });
+        self.evidence.push(Evidence { at, kind, detail, comparison, by: None });
     }
 }

@@ -65,7 +65,10 @@ pub fn texts(record: &mut Invocation) -> impl Iterator<Item = &mut String> {
         _ => None,
     };
     let obstacle = record.refresh.as_mut().and_then(|refresh| refresh.obstacle.as_mut());
-    record.evidence.iter_mut().map(|entry| &mut entry.detail).chain(error).chain(obstacle)
+    let entries = record.evidence.iter_mut();
+    let evidence =
+        entries.flat_map(|entry| std::iter::once(&mut entry.detail).chain(&mut entry.comparison));
+    evidence.chain(error).chain(obstacle)
 }
 
 /// The names that the caller gave the call.
@@ -86,7 +89,9 @@ pub fn erase(record: &mut Invocation, input: &Input, at: Timestamp) {
     let digest = record.owes_receipt().then(|| record.privacy.input_digest(input));
     record.privacy.erase(digest, at);
     Bindings::take(record);
+    record.evidence.iter_mut().for_each(|entry| entry.comparison = None);
     texts(record).for_each(|text| ERASED.clone_into(text));
+    record.links.erase();
     record.decision.hide_causes();
     record.basis = None;
 }

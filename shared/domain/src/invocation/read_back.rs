@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{EvidenceKind, Invocation, State};
+use super::{Invocation, State};
 use crate::finding::{Finding, ReadBackPlan};
 
 /// Seconds from each try to the next. An acknowledged call stops after the first four.
@@ -179,8 +179,8 @@ impl Invocation {
                 Some(State::Succeeded { confirmed: true }),
                 true,
             ),
-            Finding::Mismatch(why) | Finding::JobRunning(why) => {
-                (Mismatch, why.as_str(), None, false)
+            Finding::Mismatch(miss) | Finding::JobRunning(miss) => {
+                (Mismatch, miss.why.as_str(), None, false)
             }
             Finding::JobFailed(why) if !is_own_job => (Mismatch, why.as_str(), None, false),
             Finding::Unavailable(why) => (Unavailable, why.as_str(), None, false),
@@ -192,7 +192,7 @@ impl Invocation {
             }
             Finding::Unreadable(why) => (Unavailable, why.as_str(), None, true),
         };
-        self.add_evidence(EvidenceKind::ReadBack, detail.to_owned(), None, now);
+        self.add_finding(detail.to_owned(), finding.comparison().cloned(), now);
         if let Some(plan) = &mut self.read_back {
             plan.begun = None;
         }

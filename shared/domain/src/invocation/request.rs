@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 
 use super::Input;
 use crate::fields::{Fields, Read};
-use crate::id::PreviewId;
+use crate::id::{InvocationId, PreviewId};
 use crate::rule::{self, Rule};
 use crate::{json, sizes};
 
@@ -32,6 +32,12 @@ pub struct Links {
 impl Links {
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
+    }
+
+    /// Erases the names that the caller chose, and keeps the ids of Writ's own.
+    pub fn erase(&mut self) {
+        let retry_of = self.retry_of.take().filter(|id| id.parse::<InvocationId>().is_ok());
+        *self = Self { preview_id: self.preview_id, retry_of, ..Self::default() };
     }
 
     /// Reads the tracing ids alone.

@@ -136,11 +136,17 @@ impl<'a> Masker<'a> {
         replies: impl Iterator<Item = Reply>,
         picked: &Value,
     ) {
-        let Some(detail) = finding.detail_mut() else { return };
+        let texts = finding.texts_mut();
+        if texts.is_empty() {
+            return;
+        }
         let bodies = replies.map(|reply| reply.body).chain([json::to_text(picked)]);
         let covered = bodies.filter_map(|body| cover_output(body, &self.mask.output));
         let values: Vec<_> = covered.flat_map(|covered| covered.values).collect();
-        *detail = self.strike(std::mem::take(detail), self.echoes_of(&values).as_ref());
+        let echoes = self.echoes_of(&values);
+        for text in texts {
+            *text = self.strike(std::mem::take(text), echoes.as_ref());
+        }
     }
 
     /// Masks what an adapter found out for approvers.

@@ -9,6 +9,7 @@ use writ_domain::invocation::{Grade, Invocation, Outcome, Stage, State, Status};
 use writ_domain::policy::ShadowDecision;
 use writ_domain::rule::{self, from_text};
 
+use crate::config::Revision;
 use crate::ports::Index;
 use crate::storage::layout::Sharded;
 
@@ -107,9 +108,10 @@ impl CallFilter {
     /// The narrowest lists that hold every call that the filter admits.
     pub(super) fn lists(
         &self,
-        environment: &str,
+        revision: &Revision,
         action: Option<ActionId>,
     ) -> (Option<Index>, Vec<Sharded>) {
+        let environment = &revision.environment;
         let mut statuses: Vec<_> =
             State::kinds().iter().filter(|s| self.admits_state(s)).map(State::status).collect();
         if statuses.contains(&Status::Expired) {
@@ -118,7 +120,8 @@ impl CallFilter {
         }
         statuses.sort();
         statuses.dedup();
-        if self.mismatched == Some(true) {
+        // Format 1 kept no list of mismatches, so an environment that began in it may have others.
+        if self.mismatched == Some(true) && revision.head.keyed {
             (Some(Index::Status), vec![Sharded::mismatched(environment)])
         } else if !statuses.contains(&Status::Succeeded) {
             (

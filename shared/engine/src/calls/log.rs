@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use writ_domain::access::Scope;
 use writ_domain::id::{InvocationId, Serial};
-use writ_domain::invocation::Invocation;
+use writ_domain::invocation::{Evidence, Invocation};
 use writ_domain::sizes;
 
 use super::call::Call;
@@ -46,6 +46,14 @@ impl CallLog {
     /// Refuses a call that is neither the caller's own nor its to read.
     pub fn check_may_read(caller: &Caller, call: &Invocation) -> Result<()> {
         caller.check_owns_or_holds(&call.caller, Scope::ACTIONS_READ)
+    }
+
+    /// One entry of a call's evidence, as far as the caller may read it. A read-back may have found
+    /// another customer's record, so its values are not for the agent that made the call.
+    pub fn readable_evidence(caller: &Caller, entry: &Evidence) -> Evidence {
+        let mut entry = entry.clone();
+        entry.comparison.take_if(|_| !caller.can::<can::ReadActions>());
+        entry
     }
 
     /// Reads one call. With `wait`, it answers as soon as the call has an outcome and its output.
@@ -130,7 +138,7 @@ impl CallLog {
             Some(name) => Some(caller.revision.action_ever_named(name).await?),
             None => None,
         };
-        let (index, lists) = filter.lists(environment, action);
+        let (index, lists) = filter.lists(&caller.revision, action);
         let shards = self.storage.shards();
         let just_before =
             |at: Timestamp| at.saturating_sub(SignedDuration::from_micros(1)).unwrap_or(at);

@@ -228,7 +228,7 @@ fn ending(context: &PageContext, approval: &Approval, call: Option<&Invocation>)
     if let Some(warning) = call.and_then(|call| approval.restore_warning(call)) {
         // While the call is unknown, its outcome would only say the same again.
         let settled = call.filter(readable).filter(|call| !call.state().is_open());
-        return html! { (notice(tone, html! { (warning) })) @if let Some(call) = settled { (call::outcome(call)) } };
+        return html! { (notice(tone, html! { (warning) })) @if let Some(call) = settled { (call::outcome(context, call)) } };
     }
     match (call.filter(readable), approval.decided) {
         _ if approval.cancelled => {
@@ -246,7 +246,7 @@ fn ending(context: &PageContext, approval: &Approval, call: Option<&Invocation>)
         _ if approval.obstacle.is_some() => {
             notice(Tone::Warn, html! { "The call was never sent." })
         }
-        (Some(call), _) => call::outcome(call),
+        (Some(call), _) => call::outcome(context, call),
         (None, _) => html! {},
     }
 }

@@ -15,7 +15,7 @@ use writ_engine::calls::{check_may_read_back, check_may_resolve};
 use writ_engine::runtime::workload::offload;
 
 use super::prelude::*;
-use super::timeline::timeline;
+use super::timeline::{timeline, words_of};
 
 pub async fn show(context: Arc<PageContext>) -> Result<Page> {
     let (services, caller) = (&context.services, &context.caller);
@@ -34,10 +34,10 @@ pub async fn show(context: Arc<PageContext>) -> Result<Page> {
         html! {
             (back::<can::ReadActions>(&context, "/console/calls", "Calls"))
             (heading(&record.action.name, about, html! { p.figure { (impacts(&record.impact)) } }))
-            (outcome(record))
+            (outcome(&context, record))
             .split {
                 (card("Timeline", zone(), html! {
-                    (timeline(record, votes.as_deref(), context.now))
+                    (timeline(&context, record, votes.as_deref()))
                     (follow_up(&context, record))
                 }))
                 aside {
@@ -97,7 +97,7 @@ pub fn refresh(context: &PageContext, call: &Invocation) -> Refresh {
 }
 
 /// Where the call stands, and what that means.
-pub fn outcome(call: &Invocation) -> Markup {
+pub fn outcome(context: &PageContext, call: &Invocation) -> Markup {
     let meaning = match call.state() {
         State::Parked { .. } => "Nothing is sent until it is approved.",
         State::Admitted | State::Approved { .. } => {
@@ -126,7 +126,7 @@ pub fn outcome(call: &Invocation) -> Markup {
         tone,
         html! {
             strong { (word) ". " } (prose(meaning))
-            @if let Some(finding) = finding { br; (prose(&finding.detail)) }
+            @if let Some(finding) = finding { br; (prose(&words_of(context, finding))) }
         },
     )
 }

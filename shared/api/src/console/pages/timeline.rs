@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use writ_domain::approval::{Choice, Vote};
 use writ_domain::invocation::{Attempt, Evidence, EvidenceKind, Invocation, Stage, State};
+use writ_engine::calls::CallLog;
 
 use super::prelude::*;
 
@@ -14,10 +15,11 @@ struct Entry {
 }
 
 /// `votes` is `None` when the key may not read the call's approval.
-pub fn timeline(call: &Invocation, votes: Option<&[Vote]>, now: Timestamp) -> Markup {
+pub fn timeline(context: &PageContext, call: &Invocation, votes: Option<&[Vote]>) -> Markup {
+    let now = context.now;
     let mut entries: Vec<_> = votes.into_iter().flatten().map(of_vote).collect();
     entries.extend(call.attempts().iter().map(of_attempt));
-    entries.extend(call.evidence().iter().map(|evidence| of_evidence(evidence, call)));
+    entries.extend(call.evidence().iter().map(|evidence| of_evidence(context, evidence, call)));
     entries.extend(of_rejection(call));
     entries.sort_by_key(|entry| entry.at);
     entries.insert(0, of_request(call, votes.is_none()));
@@ -70,7 +72,15 @@ fn of_attempt(attempt: &Attempt) -> Entry {
     Entry { at: attempt.started_at, tone: Tone::Waiting, title: html! { "Sending began" }, detail }
 }
 
-fn of_evidence(evidence: &Evidence, call: &Invocation) -> Entry {
+/// What an entry of a call's evidence says to this reader.
+pub fn words_of(context: &PageContext, evidence: &Evidence) -> String {
+    match CallLog::readable_evidence(&context.caller, evidence) {
+        Evidence { detail, comparison: Some(values), .. } => format!("{detail}: {values}"),
+        Evidence { detail, .. } => detail,
+    }
+}
+
+fn of_evidence(context: &PageContext, evidence: &Evidence, call: &Invocation) -> Entry {
     let sent_afterwards =
         call.attempts().iter().skip(1).any(|again| again.started_at >= evidence.at);
     let word = match evidence.kind {
@@ -96,7 +106,7 @@ fn of_evidence(evidence: &Evidence, call: &Invocation) -> Entry {
                 @if decisive && matches!(call.state(), State::Failed { .. }) { ": it did not happen" } @else { ": it happened" }
             }
         },
-        detail: Some(evidence.detail.clone()),
+        detail: Some(words_of(context, evidence)),
     }
 }
 
