@@ -70,6 +70,7 @@ mod sign_on;
 mod simulation;
 mod suspension;
 mod unknown;
+mod upgraded;
 mod webhooks;
 mod wire;
 

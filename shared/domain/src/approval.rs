@@ -209,10 +209,11 @@ impl Approval {
         }
     }
 
-    /// Erases its voters' notes and, of a free-form request, what was asked.
+    /// Erases its voters' notes, its requester's labels and, of a free-form request, what was asked.
     pub fn erase(&mut self) {
         self.votes.iter_mut().for_each(|vote| vote.note = None);
         self.decision.hide_causes();
+        self.links.erase();
         if self.kind == ApprovalKind::Custom {
             (self.title, self.description, self.payload) = (ERASED.to_owned(), None, None);
         }

@@ -17,20 +17,23 @@ pub async fn erase_a_whole_story(writ: &Gateway, marker: &str) {
     let input =
         |amount, padding| json!({"amount": amount, "name": marker, "text": marker.repeat(padding)});
 
-    let small = ann.once("small").invoke("send", input(1, 1)).await.ok();
+    let labels = json!({"runId": marker, "parentSpanId": marker});
+    let labelled = merged(labels.clone(), json!({"input": input(1, 1), "operationKey": marker}));
+    let small = ann.once("small").post("/actions/send/invoke", labelled.clone()).await.ok();
     let notes = format!("{}/notes", at("/actions/effects", &small));
     writ.operator.post(&notes, json!({"note": marker})).await.ok();
     ann.post("/actions/send/previews", json!({"input": input(1, 1)})).await.created();
     for (verb, status) in [("approve", "succeeded"), ("deny", "denied")] {
-        let large = ann.invoke("send", input(2, 500)).await.parked();
+        let body = merged(labels.clone(), json!({"input": input(2, 500)}));
+        let large = ann.post("/actions/send/invoke", body).await.parked();
         writ.approver
             .post(&format!("{}/{verb}", approval(&large)), json!({"note": marker}))
             .await
             .ok();
         writ.becomes(&large, json!({"status": status})).await;
     }
-    let request =
-        ann.post("/approvals", json!({"title": marker, "payload": input(1, 1)})).await.created();
+    let asked = merged(labels, json!({"title": marker, "payload": input(1, 1)}));
+    let request = ann.post("/approvals", asked).await.created();
     writ.approver
         .post(&format!("{}/deny", at("/approvals", &request)), json!({"note": marker}))
         .await
@@ -44,6 +47,8 @@ pub async fn erase_a_whole_story(writ: &Gateway, marker: &str) {
         &erasure,
         json!({"erasedCalls": 4, "erasedRequests": 1, "erasedPreviews": 1, "openCalls": []}),
     );
+    let repeat = ann.post("/actions/send/invoke", labelled).await.ok();
+    has(&repeat, json!({"id": small["id"], "replayed": true}));
     for list in [
         "actions/effects",
         "approvals",

@@ -10,13 +10,13 @@ use writ_domain::policy::{Decision, Effect, Subject};
 use writ_domain::principal_budget::Budget;
 
 use super::{Approvals, masked};
-use crate::Result;
 use crate::config::Revision;
 use crate::identity::{Caller, Permit, can};
 use crate::ports::Lane;
 use crate::runtime::Deadline;
 use crate::storage::idempotency::PriorAnswer;
 use crate::storage::{Committed, layout};
+use crate::{Error, Result};
 
 impl Approvals {
     /// Stores a free-form request, which policies may settle at once. A repeat gives the first one.
@@ -27,24 +27,15 @@ impl Approvals {
     ) -> Result<Approval> {
         let (environment, by) = (caller.environment(), caller.deadline);
         let budgets = self.budgets.of(environment, caller.name());
-        let (id, mut given) = (self.clock.new_id(), caller.idempotency_key.as_deref().cloned());
-        // The digest is of the whole request, from which a masked or erased value could be guessed.
-        if let Some(given) = &mut given
-            && (caller.revision.head.keyed || caller.revision.mask(None).await?.is_some())
-        {
-            let key = caller.revision.keys.digests().await?;
-            given.request = Digest::of(key.digest("request", given.request.as_str()));
-        }
-        let given = given.as_ref();
+        let id = self.clock.new_id();
         let key = layout::approval(environment, id);
         let approval = loop {
-            let slot =
-                match self.storage.prior_answer(environment, Some(caller.name()), given).await? {
-                    PriorAnswer::Found(id, _) => {
-                        return Ok(self.load_existing(environment, id).await?.0);
-                    }
-                    PriorAnswer::None(slot) => slot,
-                };
+            let slot = match self.prior_request(caller).await? {
+                PriorAnswer::Found(id, _) => {
+                    return Ok(self.load_existing(environment, id).await?.0);
+                }
+                PriorAnswer::None(slot) => slot,
+            };
             budgets.check(&Budget::ALL).await?;
             let mut approval = open(caller, id, asked.clone()).await?;
             let sealed = masked::mask(&caller.revision, &mut approval).await?;
@@ -63,6 +54,23 @@ impl Approvals {
         };
         self.scheduler.enqueue(Lane::Dispatch, key, approval.expires_at).await;
         Ok(approval)
+    }
+
+    /// Looks for an earlier request under the caller's idempotency key.
+    async fn prior_request(&self, caller: &Caller) -> Result<PriorAnswer<ApprovalId>> {
+        let (environment, name) = (caller.environment(), Some(caller.name()));
+        let given = caller.idempotency_key.as_deref();
+        let mut keyed = given.cloned();
+        // The digest is of the whole request, from which a masked or erased value could be guessed.
+        if let Some(keyed) = &mut keyed {
+            let key = caller.revision.keys.digests().await?;
+            keyed.request = Digest::of(key.digest("request", keyed.request.as_str()));
+        }
+        match self.storage.prior_answer(environment, name, keyed.as_ref()).await {
+            // Format 1 stored it without a key.
+            Err(Error::KeyReuse) => self.storage.prior_answer(environment, name, given).await,
+            prior => prior,
+        }
     }
 
     /// Holds a pending free-form request to what the policies now say of it.
