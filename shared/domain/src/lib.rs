@@ -52,7 +52,6 @@ pub mod seal;
 pub mod secret;
 mod secret_use;
 pub mod sizes;
-pub mod tally;
 mod template;
 pub mod visible;
 pub mod webhook;

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use url::Url;
 use utoipa::ToSchema;
 
-use super::integration::{ClientAuth, IntegrationWrite, OAuth};
+use super::{ClientAuth, IntegrationWrite, OAuth};
 use crate::fault::Faults;
 use crate::fields::{Fields, Read};
 use crate::rule::{self, refuse};

@@ -1,21 +1,18 @@
 //! An integration: the hosts of one provider, and how its accounts sign in.
 
-use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use url::Url;
 use utoipa::ToSchema;
 
-use super::built_in::BuiltIn;
-use super::{ACCOUNT_HOST, Bounds, GrantType, Target};
+use super::{ACCOUNT_HOST, Bounds, OAuth, Target};
 use crate::access::Party;
-use crate::address::{split_port, web_url};
+use crate::address::split_port;
 use crate::credential::CredentialError;
+use crate::digest::Digest;
 use crate::fault::Faults;
-use crate::fields::Fields;
 use crate::json;
-use crate::rule::{self, refuse};
-use crate::secret::{self, HostEntry};
+use crate::rule;
+use crate::secret::HostEntry;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -28,171 +25,6 @@ pub struct Integration {
     /// Whether every call uses the workspace's account, whatever end user it acts for.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub shared: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct OAuth {
-    /// `authorization_code` by default. With the others, Writ gets the workspace's token by itself.
-    #[serde(default, skip_serializing_if = "GrantType::needs_person")]
-    pub grant: GrantType,
-    /// For `authorization_code`. Its host may be `{{connection.host}}`, as may that of `tokenUrl`.
-    /// Both are required unless the integration is built in.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub authorize_url: String,
-    #[schema(required = false)]
-    pub token_url: String,
-    pub client_id: String,
-    #[schema(required = false)]
-    pub scopes: Vec<String>,
-    /// A space or a comma.
-    #[schema(required = false)]
-    pub scope_separator: String,
-    #[schema(required = false)]
-    pub client_auth: ClientAuth,
-    /// The `audience` of a `client_credentials` request, or an assertion's `aud`, which is otherwise `tokenUrl`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub audience: Option<String>,
-    /// An assertion's `sub`, which is otherwise `clientId`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub subject: Option<String>,
-    /// An assertion's `kid`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub key_id: Option<String>,
-    /// The `resource` that tokens are asked for, as an MCP server wants it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub resource: Option<String>,
-    /// A callback whose `iss` is another is refused.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub issuer: Option<String>,
-}
-
-/// How the client's id and secret are sent to the token URL.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum ClientAuth {
-    Body,
-    Basic,
-}
-
-pub struct IntegrationWrite {
-    pub integration: Integration,
-    /// `oauth.clientSecret`. Left out it is kept, and null removes it.
-    pub client_secret: Option<Option<SecretString>>,
-}
-
-/// The rule for an integration's id.
-pub fn integration_id(value: Value) -> Result<String, Faults> {
-    let id = rule::word(1..=64, "_-")(value).ok().filter(|id| *id == id.to_ascii_lowercase());
-    id.ok_or_else(|| refuse("an integration's id is 1 to 64 characters from a-z, 0-9, `_` and `-`"))
-}
-
-impl IntegrationWrite {
-    /// Under the id of a built-in integration, what is left out is taken from that one.
-    pub fn parse(id: &str, body: Value) -> Result<Self, Faults> {
-        let known = BuiltIn::named(id);
-        Fields::read(body, |fields| {
-            if let Err(faults) = integration_id(id.into()) {
-                fields.faults().add_under("id", faults);
-            }
-            let given = (fields.has("hosts"), fields.has("hostTemplate"));
-            let mut integration = Integration {
-                hosts: fields.optional("hosts", rule::list(1..=100, HostEntry::from_value)),
-                host_template: fields.optional("hostTemplate", host_template),
-                oauth: None,
-                shared: false,
-            };
-            let shared = fields.optional("shared", rule::boolean).unwrap_or(false);
-            match (given, known) {
-                ((true, true), _) => fields.fault("hostTemplate", "cannot be given beside hosts"),
-                ((false, false), Some(known)) => integration = known.integration(),
-                ((false, false), None) => fields.fault("hosts", "is required, or hostTemplate"),
-                _ => {}
-            }
-            let per_account = given.1 || integration.host_template.is_some();
-            let oauth = fields.optional("oauth", |value| {
-                Fields::read(value, |fields| OAuth::read(fields, known, per_account))
-            });
-            let (oauth, client_secret) =
-                oauth.map_or((None, Some(None)), |(oauth, secret)| (Some(oauth), secret));
-            Some(Self { integration: Integration { oauth, shared, ..integration }, client_secret })
-        })
-    }
-}
-
-impl OAuth {
-    pub(super) const SPACE: &str = " ";
-
-    fn read(
-        fields: &mut Fields,
-        known: Option<&BuiltIn>,
-        per_account: bool,
-    ) -> Option<(Self, Option<Option<SecretString>>)> {
-        let grant: GrantType = fields.optional("grant", rule::choice).unwrap_or_default();
-        if per_account && !grant.needs_person() {
-            fields.fault(
-                "grant",
-                "has one account, so its integration needs hosts, not a hostTemplate",
-            );
-        }
-        let has_page = grant.needs_person() || fields.has("authorizeUrl");
-        let mut endpoint = |name, default: Option<&str>| {
-            let rule = |value| {
-                let text = rule::label(1..=2048)(value)?;
-                Self::endpoint(&text, per_account.then_some("a")).map(|_| text).ok_or_else(|| {
-                    refuse(format!(
-                        "must be an http(s) URL with no user name or fragment; its host may be {ACCOUNT_HOST} only with a hostTemplate"
-                    ))
-                })
-            };
-            match default.filter(|_| !fields.has(name)).and_then(|url| rule(url.into()).ok()) {
-                Some(default) => fields.optional(name, rule).or(Some(default)),
-                None => fields.required(name, rule),
-            }
-        };
-        let authorize_url = match has_page {
-            true => endpoint("authorizeUrl", known.map(|known| known.authorize_url)),
-            false => Some(String::new()),
-        };
-        let token_url = endpoint("tokenUrl", known.map(|known| known.token_url));
-        let client_id = fields.required("clientId", rule::label(1..=512));
-        let secret = fields.nullable("clientSecret", secret::value);
-        let scopes = fields.optional("scopes", rule::list(0..=100, rule::label(1..=255)));
-        let separator = fields.optional("scopeSeparator", |value: Value| match value.as_str() {
-            Some(separator @ (Self::SPACE | ",")) => Ok(separator.to_owned()),
-            _ => Err(refuse("must be a space or a comma")),
-        });
-        let usual = known.map_or(Self::SPACE, |known| known.scope_separator);
-        let client_auth = fields.optional("clientAuth", rule::choice).unwrap_or(ClientAuth::Body);
-        let [audience, subject, key_id, resource, issuer] =
-            ["audience", "subject", "keyId", "resource", "issuer"]
-                .map(|name| fields.optional(name, rule::label(1..=2048)));
-        let oauth = Self {
-            grant,
-            audience,
-            subject,
-            key_id,
-            resource,
-            issuer,
-            authorize_url: authorize_url?,
-            token_url: token_url?,
-            client_id: client_id?,
-            scopes: scopes.unwrap_or_default(),
-            scope_separator: separator.unwrap_or_else(|| usual.to_owned()),
-            client_auth,
-        };
-        oauth.check_grant(&secret, fields);
-        Some((oauth, secret))
-    }
-
-    /// One of its URLs, for the account at `host`.
-    pub fn endpoint(text: &str, host: Option<&str>) -> Option<Url> {
-        let own = format!("://{ACCOUNT_HOST}/");
-        let text =
-            host.map_or(text.to_owned(), |host| text.replacen(&own, &format!("://{host}/"), 1));
-        let is_plain = |url: &Url| !url.authority().contains('@') && url.fragment().is_none();
-        web_url(&text).filter(|url| is_plain(url) && !text.contains("{{"))
-    }
 }
 
 impl Integration {
@@ -254,16 +86,38 @@ impl Integration {
         };
         client(self) == client(before) && self.has_own_account_of(before)
     }
+
+    /// Its client, if that is itself the workspace's account.
+    pub fn own_client(&self) -> Option<&OAuth> {
+        self.oauth.as_ref().filter(|oauth| !oauth.grant.needs_person())
+    }
+
+    /// Names the account that its own client is, which any change to the client or its hosts makes another.
+    pub fn own_account(&self) -> Option<Digest> {
+        self.own_client().map(|client| Digest::of(json::to_text(&(client, &self.hosts))))
+    }
+
+    /// Whether the client secret of `before` could get no token but of the same account, for the same
+    /// hosts. Where Writ fetches tokens unasked, to add a host is to move the secret's power to it.
+    fn has_own_account_of(&self, before: &Self) -> bool {
+        let account = |of: &Self| {
+            of.own_client()
+                .map(|it| (it.grant, it.subject.clone(), it.audience.clone(), it.resource.clone()))
+        };
+        let was_allowed = |host| before.hosts.iter().flatten().any(|old| old == host);
+        account(self) == account(before)
+            && (self.own_client().is_none() || self.hosts.iter().flatten().all(was_allowed))
+    }
 }
 
 /// The text before and after the template's one `{name}`.
-fn around_braces(template: &str) -> Option<(&str, &str)> {
+pub(super) fn around_braces(template: &str) -> Option<(&str, &str)> {
     let (before, rest) = template.split_once('{')?;
     Some((before, rest.split_once('}')?.1))
 }
 
 /// A template that names no port allows any, as an entry of `hosts` does.
-fn fits(template: &str, host: &str) -> bool {
+pub(super) fn fits(template: &str, host: &str) -> bool {
     let compared = if template.contains(':') { host } else { split_port(host).0 };
     let label = around_braces(template)
         .and_then(|(before, after)| compared.strip_prefix(before)?.strip_suffix(after));
@@ -271,15 +125,4 @@ fn fits(template: &str, host: &str) -> bool {
     // A URL must read it as this very host, and not as another spelling of an address.
     label.is_some_and(is_label)
         && Url::parse(&format!("https://{host}")).is_ok_and(|url| url.authority() == host)
-}
-
-fn host_template(value: Value) -> Result<String, Faults> {
-    let template = rule::label(1..=255)(value)?.to_ascii_lowercase();
-    let is_sound = around_braces(&template).is_some_and(|(before, after)| {
-        let sample = format!("{before}1{after}");
-        sample.contains('.') && !sample.contains(['{', '}', '@', '*']) && fits(&template, &sample)
-    });
-    is_sound.then_some(template).ok_or_else(|| {
-        refuse("must be a host, and a port if need be, with one {name} for the account's part: {subdomain}.example.com")
-    })
 }

@@ -2,10 +2,11 @@
 
 mod assertion;
 mod built_in;
+mod client;
 mod discovery;
-mod grant;
 mod integration;
 mod request;
+mod write;
 
 use std::fmt;
 
@@ -16,12 +17,13 @@ use utoipa::ToSchema;
 
 pub use self::assertion::BadSigningKey;
 pub use self::built_in::built_in;
+pub use self::client::{ClientAuth, GrantType, OAuth};
 pub use self::discovery::{
     ClientMetadata, Discovery, DiscoveryError, IssuerMetadata, RegisteredClient, ResourceMetadata,
 };
-pub use self::grant::GrantType;
-pub use self::integration::{ClientAuth, Integration, IntegrationWrite, OAuth, integration_id};
+pub use self::integration::Integration;
 pub use self::request::{AccountRef, ConnectionFilter, NewConnection};
+pub use self::write::{IntegrationWrite, integration_id};
 use crate::secret_use::{Placement, SecretUse};
 
 use crate::json;

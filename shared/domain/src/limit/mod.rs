@@ -1,6 +1,7 @@
 //! Limits: how much calls may add up to in a span of time.
 
 mod count;
+mod overlap;
 mod per;
 mod rolling;
 mod span;
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use self::count::{CountKey, Counter, Hold};
+pub use self::overlap::{Coverage, check_overlap};
 pub use self::per::{BadPer, BoundValues, NoValue, Per};
 pub use self::rolling::{Flow, MAX_CLOCK_SKEW, Slot, Tally};
 pub use self::span::{BadWindow, NotOneSpan, Period, Span, SpanFields, Window, WindowLength};
@@ -21,8 +23,8 @@ use crate::fault::Faults;
 use crate::fields::{Fields, Read};
 use crate::id::{ActionId, LimitId};
 use crate::impact::{CALLS, Impact, quantity, read_measure};
+use crate::lookup;
 use crate::rule::{self, Rule};
-use crate::{lookup, sizes};
 
 /// Who shares one count.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -301,49 +303,6 @@ impl Read for LimitChange {
             amount: fields.optional("amount", amount()),
         })
     }
-}
-
-/// The calls that a limit may count: those in a measure, of one action or of all.
-#[derive(Clone, Copy)]
-pub struct Coverage<'a, A> {
-    pub dimension: &'a str,
-    pub unit: &'a str,
-    pub action: Option<A>,
-}
-
-/// Refuses the limit that would leave some action under more limits than one call can take from.
-pub fn check_overlap<'a, A: Copy + PartialEq>(
-    others: impl IntoIterator<Item = Coverage<'a, A>>,
-    new: Coverage<'a, A>,
-) -> Result<(), Faults> {
-    let others: Vec<_> = others.into_iter().collect();
-    let on = |call: Coverage<A>| {
-        let applies = |other: &&Coverage<A>| {
-            (other.action.is_none() || other.action == call.action)
-                && (other.dimension == CALLS
-                    || (other.dimension, other.unit) == (call.dimension, call.unit))
-        };
-        others.iter().filter(applies).count()
-    };
-    // Where the new limit leaves the measure or the action open, any other limit's may be the busiest.
-    let (mut measures, mut actions) = (vec![(new.dimension, new.unit)], vec![new.action]);
-    for Coverage { dimension, unit, action } in others.iter().copied() {
-        if new.dimension == CALLS && !measures.contains(&(dimension, unit)) {
-            measures.push((dimension, unit));
-        }
-        if new.action.is_none() && !actions.contains(&action) {
-            actions.push(action);
-        }
-    }
-    let calls = measures.into_iter().flat_map(|(dimension, unit)| {
-        actions.iter().map(move |&action| Coverage { dimension, unit, action })
-    });
-    let max = sizes::LIMITS_PER_CALL;
-    if calls.map(on).all(|count| count < max) {
-        return Ok(());
-    }
-    let message = format!("at most {max} limits may apply to one call; archive one first");
-    Err(Faults::one("dimension", message))
 }
 
 fn name() -> impl Rule<String> {

@@ -3,10 +3,11 @@
 mod approvers;
 mod condition;
 mod decision;
+mod matching;
+mod precedence;
+mod request;
 mod shadow;
 mod subject;
-
-use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -14,15 +15,16 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 pub use self::approvers::{Approvers, Quorum, Voter};
-pub use self::decision::{Decision, DecisionSource, Policies};
+pub use self::decision::{Decision, DecisionSource};
+pub use self::matching::Policies;
+pub use self::request::{Evaluation, PolicyWrite};
 pub use self::shadow::ShadowDecision;
 pub use self::subject::Subject;
 use crate::action::Spec;
 use crate::fault::Faults;
 use crate::fields::{Fields, Read};
 use crate::id::{ActionId, PolicyId};
-use crate::lookup;
-use crate::{access, json, limit, rule};
+use crate::{access, json, limit, lookup, rule};
 
 const MAX_CONDITIONS_BYTES: usize = 8 * 1024;
 
@@ -94,6 +96,16 @@ impl PolicyTerms {
     pub fn is_enforced(&self) -> bool {
         self.enabled && self.mode == PolicyMode::Enforce
     }
+
+    /// Refuses a condition that reads a lookup which `action`, the one that it names, does not have.
+    pub fn check_lookups(&self, action: Option<&Spec>) -> Result<(), Faults> {
+        let compiled =
+            self.condition.as_deref().and_then(|text| condition::Condition::compile(text).ok());
+        let mut names = compiled.iter().flat_map(|condition| &condition.lookups);
+        names
+            .try_for_each(|name| lookup::check_declared(name, action))
+            .map_err(|faults| faults.under("condition"))
+    }
 }
 
 impl Read for PolicyTerms {
@@ -161,27 +173,6 @@ impl Read for PolicyTerms {
     }
 }
 
-/// The body that creates or changes a policy.
-#[derive(Debug, ToSchema)]
-#[schema(rename_all = "camelCase")]
-pub struct PolicyWrite {
-    #[serde(flatten)]
-    pub terms: PolicyTerms,
-    /// Kept with the version that this write makes.
-    pub change_note: Option<String>,
-    /// Accepted from clients that send it. Writ does not ask for it.
-    pub acknowledge_broad_scope: Option<bool>,
-}
-
-impl Read for PolicyWrite {
-    fn read(fields: &mut Fields) -> Option<Self> {
-        let terms = PolicyTerms::read(fields);
-        let change_note = fields.optional("changeNote", rule::text(0..=1000));
-        let acknowledge_broad_scope = fields.optional("acknowledgeBroadScope", rule::boolean);
-        Some(Self { terms: terms?, change_note, acknowledge_broad_scope })
-    }
-}
-
 /// One version of a policy.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -200,48 +191,11 @@ pub struct Policy {
     pub updated_by: String,
 }
 
-impl PolicyTerms {
-    /// Refuses a condition that reads a lookup which `action`, the one that it names, does not have.
-    pub fn check_lookups(&self, action: Option<&Spec>) -> Result<(), Faults> {
-        let compiled =
-            self.condition.as_deref().and_then(|text| condition::Condition::compile(text).ok());
-        let mut names = compiled.iter().flat_map(|condition| &condition.lookups);
-        names
-            .try_for_each(|name| lookup::check_declared(name, action))
-            .map_err(|faults| faults.under("condition"))
-    }
-}
-
-/// A request to decide without making it.
-#[derive(Debug, ToSchema)]
-#[schema(rename_all = "camelCase")]
-pub struct Evaluation {
-    /// `action`, the default, or `custom`.
-    pub kind: Option<MatchKind>,
-    pub action_name: Option<String>,
-    pub agent_id: Option<String>,
-    /// The caller's groups. By default, those of the keys of `agentId`.
-    pub agent_groups: Option<BTreeSet<String>>,
-    pub user_id: Option<String>,
-    /// The input. `input` is another name for it.
-    pub payload: Option<Value>,
-    /// The outputs to take for the action's lookups, by name. Nothing is read from a provider.
-    pub lookup: Option<Value>,
-}
-
-impl Read for Evaluation {
-    fn read(fields: &mut Fields) -> Option<Self> {
-        let kind = fields.optional("kind", rule::choice);
-        let action_name = match kind {
-            Some(MatchKind::Custom) => fields.optional("actionName", rule::text(1..=100)),
-            _ => fields.required("actionName", rule::text(1..=100)),
-        };
-        let agent_id = fields.optional("agentId", access::principal());
-        let agent_groups = fields.optional("agentGroups", access::groups());
-        let user_id = fields.optional("userId", access::end_user());
-        let payload =
-            fields.optional("payload", rule::object).or(fields.optional("input", rule::object));
-        let lookup = fields.optional("lookup", rule::object);
-        Some(Self { kind, action_name, agent_id, agent_groups, user_id, payload, lookup })
+impl Policy {
+    /// Whether the policy is about this action, or with `None`, about free-form requests.
+    pub fn concerns(&self, action: Option<ActionId>) -> bool {
+        let other_kind = if action.is_some() { MatchKind::Custom } else { MatchKind::Action };
+        self.terms.match_kind != other_kind
+            && self.match_action_id.is_none_or(|own| Some(own) == action)
     }
 }

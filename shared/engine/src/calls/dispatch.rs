@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use writ_domain::approval::{Reconsideration, Vote};
+use writ_domain::approval::{Reconsideration, Tally, Vote};
 use writ_domain::backend::Obstacle;
 use writ_domain::id::ApprovalId;
 use writ_domain::invocation::{Refreshed, RejectionReason};
-use writ_domain::tally::Tally;
 
 use super::admit::Admitted;
 use super::call::{Call, Disposition};

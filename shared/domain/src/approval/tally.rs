@@ -1,6 +1,6 @@
 //! Counting votes against a decision.
 
-use crate::approval::{Choice, Vote};
+use super::{Choice, Vote};
 use crate::policy::{Decision, Effect, Quorum};
 
 /// The approvals that count towards a decision.

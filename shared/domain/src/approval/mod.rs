@@ -1,22 +1,23 @@
 //! A request that waits for people, and their votes on it.
 
-use std::collections::BTreeSet;
+mod request;
+mod tally;
+mod vote;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::access::{Audience, Authority, Party, Principal};
-use crate::fields::{Fields, Read};
-use crate::id::{ApprovalId, ChangeId, InvocationId, KeyId};
+pub(crate) use self::request::read_lifetime;
+pub use self::request::{Ballot, NewApproval};
+pub use self::tally::Tally;
+pub use self::vote::{Choice, Vote};
+use crate::access::{Audience, Party, Principal};
+use crate::id::{ApprovalId, ChangeId, InvocationId};
 use crate::invocation::personal_data::ERASED;
 use crate::invocation::{Invocation, Links, Stage};
-use crate::policy::{Approvers, Decision, Effect};
-use crate::tally::Tally;
-use crate::{json, rule};
-
-const DAY: u32 = 24 * 60 * 60;
+use crate::policy::{Decision, Effect};
 
 /// Why a request is cancelled, and cannot be approved in the moments before that.
 pub const AUTHORITY_LOST: &str = "The key that made this request may no longer make it.";
@@ -24,11 +25,6 @@ pub const AUTHORITY_LOST: &str = "The key that made this request may no longer m
 /// The version of the facts that a call is parked with.
 fn first_review() -> u32 {
     1
-}
-
-/// Reads how many seconds an approval may stay pending.
-pub(crate) fn read_lifetime(fields: &mut Fields, name: &'static str) -> u32 {
-    fields.optional(name, rule::integer(1..=30 * DAY)).unwrap_or(DAY)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -65,57 +61,6 @@ pub enum DecisionOrigin {
     Policy,
     /// It expired, or was cancelled.
     System,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Choice {
-    Approve,
-    Deny,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Vote {
-    pub principal: String,
-    #[serde(rename = "keyId")]
-    #[schema(value_type = KeyId)]
-    pub authority: Authority,
-    /// The groups of the key that cast it.
-    #[serde(default)]
-    pub groups: BTreeSet<String>,
-    /// Whether its voter confirmed their own agent's call. Such a vote stands for no group.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub by_requester: bool,
-    pub decision: Choice,
-    pub note: Option<String>,
-    pub at: Timestamp,
-    /// The version of the review that it was cast on.
-    #[serde(default = "first_review")]
-    pub review_version: u32,
-    /// False once its key has been revoked or has expired, the review has a later version, or the
-    /// policies no longer name its voter.
-    pub counts: bool,
-}
-
-impl Vote {
-    /// Whether a decision lets its voter vote.
-    pub fn is_admitted_by(&self, decision: &Decision) -> bool {
-        if self.by_requester {
-            decision.admits_requester()
-        } else {
-            decision.admits(&self.principal, &self.groups)
-        }
-    }
-
-    /// Whether its voter is one of these approvers.
-    pub fn is_from(&self, approvers: &Approvers) -> bool {
-        if self.by_requester {
-            approvers.requester
-        } else {
-            approvers.include(&self.principal, &self.groups)
-        }
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -295,49 +240,5 @@ impl Approval {
             Choice::Approve => ApprovalStatus::Approved,
         };
         self.decided = Some((at, DecisionOrigin::Human));
-    }
-}
-
-#[derive(Clone, Debug, ToSchema)]
-#[schema(rename_all = "camelCase")]
-pub struct NewApproval {
-    pub title: String,
-    pub description: Option<String>,
-    pub payload: Option<Value>,
-    #[schema(required = false, minimum = 1, maximum = 2592000, default = 86400)]
-    pub expires_in_seconds: u32,
-    #[schema(ignore)]
-    pub links: Links,
-}
-
-impl Read for NewApproval {
-    fn read(fields: &mut Fields) -> Option<Self> {
-        let title = fields.required("title", rule::text(1..=500));
-        let description = fields.optional("description", rule::text(0..=5000));
-        let payload =
-            fields.optional("payload", |value| json::check_integers(&value, "").map(|()| value));
-        let expires_in_seconds = read_lifetime(fields, "expiresInSeconds");
-        let links = Links::read_tracing(fields);
-        Some(Self { title: title?, description, payload, expires_in_seconds, links })
-    }
-}
-
-#[derive(Clone, Debug, ToSchema)]
-#[schema(rename_all = "camelCase")]
-pub struct Ballot {
-    pub note: Option<String>,
-    /// The `reviewVersion` that the approver read. An approval of any but the present one is refused.
-    #[schema(required = false, minimum = 1, default = 1)]
-    pub review_version: u32,
-}
-
-impl Read for Ballot {
-    fn read(fields: &mut Fields) -> Option<Self> {
-        Some(Self {
-            note: fields.optional("note", rule::text(0..=1000)).filter(|note| !note.is_empty()),
-            review_version: fields
-                .optional("reviewVersion", rule::from_text(rule::integer(1..=u32::MAX)))
-                .unwrap_or_else(first_review),
-        })
     }
 }

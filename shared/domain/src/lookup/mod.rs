@@ -1,113 +1,25 @@
 //! Lookups: reads that Writ makes for itself before it decides a call, so that rules can rest on the
 //! provider's record. Their values are for rules and approvers, so no message here quotes one.
 
-use indexmap::IndexMap;
+mod sources;
+mod spec;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
-use crate::action::{Definition, Spec};
+pub use self::sources::{UnfitSource, check_source, check_sources};
+pub(crate) use self::spec::read_specs;
+pub use self::spec::{LookupSpec, MAX_LOOKUPS};
+use crate::action::Spec;
 use crate::fault::{Faults, join};
-use crate::fields::{Fields, Read};
 use crate::id::InvocationId;
 use crate::method::Method;
 use crate::reply::Reply;
-use crate::rule::{self, refuse};
+use crate::rule::refuse;
 use crate::template::{BodyTemplate, Parser, Part, Render, Source, Values};
 use crate::{json, sizes};
-
-/// The most lookups of one action.
-pub const MAX_LOOKUPS: usize = 4;
-const MAX_NAME_LENGTH: usize = 32;
-
-/// A read action to call before deciding, and its input.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct LookupSpec {
-    /// The name of a read that needs no approval, and has no lookups of its own.
-    pub action: String,
-    /// Its input, with placeholders such as `{{input.order}}`. Empty by default.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<Object>)]
-    pub input: Option<Value>,
-}
-
-impl Read for LookupSpec {
-    fn read(fields: &mut Fields) -> Option<Self> {
-        let action = fields.required("action", rule::word(1..=100, "_-"));
-        let input =
-            fields.optional("input", |value| crate::action::body_template(rule::object(value)?));
-        Some(Self { action: action?, input })
-    }
-}
-
-/// The rule for an action's `lookups` field.
-pub(crate) fn read_specs(value: Value) -> Result<IndexMap<String, LookupSpec>, Faults> {
-    let members = match value {
-        Value::Object(members) if members.len() <= MAX_LOOKUPS => members,
-        _ => {
-            return Err(refuse(format!(
-                "must be an object of at most {MAX_LOOKUPS} lookups, by name"
-            )));
-        }
-    };
-    let (mut specs, mut faults) = (IndexMap::new(), Faults::default());
-    for (name, value) in members {
-        let is_name = rule::word(1..=MAX_NAME_LENGTH, "_")(name.as_str().into()).is_ok();
-        if !is_name || !name.starts_with(char::is_alphabetic) {
-            let message = format!(
-                "a lookup's name is a letter, then letters, digits or `_`, up to {MAX_NAME_LENGTH} in all"
-            );
-            faults.add(&name, message);
-        }
-        match LookupSpec::from_value(value) {
-            Ok(spec) => specs.extend([(name, spec)]),
-            Err(inner) => faults.add_under(&name, inner),
-        }
-    }
-    faults.or(specs)
-}
-
-/// Why an action cannot be what a lookup reads.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum UnfitSource {
-    #[error("is not a read")]
-    NotARead,
-    #[error("needs approval")]
-    Gated,
-    #[error("has lookups of its own")]
-    HasLookups,
-}
-
-/// Refuses an action that a lookup cannot read.
-pub fn check_source(spec: &Spec) -> Result<(), UnfitSource> {
-    match spec {
-        _ if !spec.is_read() => Err(UnfitSource::NotARead),
-        Spec { requires_approval: true, .. } => Err(UnfitSource::Gated),
-        _ if !spec.lookups.is_empty() => Err(UnfitSource::HasLookups),
-        _ => Ok(()),
-    }
-}
-
-/// Refuses each lookup of `user` whose action cannot serve it. `find` gives a live action by name.
-pub fn check_sources<'a>(
-    user: &Definition,
-    find: impl Fn(&str) -> Option<&'a Definition>,
-) -> Result<(), Faults> {
-    let mut faults = Faults::default();
-    for (name, LookupSpec { action, .. }) in &user.spec.lookups {
-        let field = format!("lookups.{name}.action");
-        let source = if *action == user.name { Some(user) } else { find(action) };
-        match source.map(|source| check_source(&source.spec)) {
-            None => faults.add(field, format!("there is no action {action}")),
-            Some(Err(why)) => {
-                faults.add(field, format!("{action} {why}, so it cannot be looked up"))
-            }
-            Some(Ok(())) => {}
-        }
-    }
-    faults.or(())
-}
 
 /// Refuses a rule that reads the lookup `name`, unless it is for one action, which has that lookup.
 pub fn check_declared(name: &str, action: Option<&Spec>) -> Result<(), Faults> {
