@@ -121,6 +121,17 @@ pub fn has_float(value: &Value) -> bool {
     }
 }
 
+/// Whether the name of some member, at any depth of `value`, passes `test`.
+pub(crate) fn has_name(value: &Value, test: impl Fn(&str) -> bool + Copy) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(|item| has_name(item, test)),
+        Value::Object(members) => {
+            members.iter().any(|(name, inner)| test(name) || has_name(inner, test))
+        }
+        _ => false,
+    }
+}
+
 /// Typed equality: `"42"` is not `42`, `42.0` is, and member order does not count.
 pub fn equal(left: &Value, right: &Value) -> bool {
     match (left, right) {

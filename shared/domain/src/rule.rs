@@ -5,9 +5,10 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
+use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::fault::Faults;
 
@@ -139,22 +140,40 @@ pub fn set<T: Ord>(length: RangeInclusive<usize>, item: impl Rule<T>) -> impl Ru
 /// Accepts an object whose number of members is in `length`, and whose values all pass `item`.
 pub fn map<T>(length: RangeInclusive<usize>, item: impl Rule<T>) -> impl Rule<BTreeMap<String, T>> {
     move |value| match value {
-        Value::Object(members) if length.contains(&members.len()) => {
-            let (mut faults, mut items) = (Faults::default(), BTreeMap::new());
-            for (name, value) in members {
-                match item(value) {
-                    Ok(found) => drop(items.insert(name, found)),
-                    Err(inner) => faults.add_under(&name, inner),
-                }
-            }
-            faults.or(items)
-        }
+        Value::Object(members) if length.contains(&members.len()) => each_member(members, &item),
         _ => Err(refuse(format!(
             "must be an object of {} to {} members",
             length.start(),
             length.end()
         ))),
     }
+}
+
+/// Accepts an object of at most `max` members whose values all pass `item`, and keeps their order.
+/// `what` is the members' name in a message, such as `headers`.
+pub fn by_name<T>(
+    max: usize,
+    what: &'static str,
+    item: impl Rule<T>,
+) -> impl Rule<IndexMap<String, T>> {
+    move |value| match value {
+        Value::Object(members) if members.len() <= max => each_member(members, &item),
+        _ => Err(refuse(format!("must be an object of at most {max} {what}"))),
+    }
+}
+
+fn each_member<T, M: Default + Extend<(String, T)>>(
+    members: Map<String, Value>,
+    item: &impl Rule<T>,
+) -> Result<M, Faults> {
+    let (mut faults, mut items) = (Faults::default(), M::default());
+    for (name, value) in members {
+        match item(value) {
+            Ok(found) => items.extend([(name, found)]),
+            Err(inner) => faults.add_under(&name, inner),
+        }
+    }
+    faults.or(items)
 }
 
 /// Applies `rule` to a query string's value, where a number or boolean arrives as text.

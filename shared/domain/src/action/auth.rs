@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::Spec;
 use crate::connection::ACCOUNT_HOST;
 use crate::fault::{Faults, join};
 use crate::fields::{Fields, Read};
@@ -95,12 +94,10 @@ fn one_secret(value: Value) -> Result<String, Faults> {
 }
 
 impl Auth {
-    /// Compiles the `auth` of `spec`, if it has one. Its secrets count as going in a header.
-    pub(super) fn parse(parser: &mut Parser, spec: &Spec) -> Option<Arc<Scheme>> {
-        let auth = spec.auth.as_deref()?;
-        auth.check_headers("headers", spec.headers.iter().flatten().map(|(name, _)| name), parser);
+    /// Compiles it. Its secrets count as going in a header.
+    pub(super) fn compile(&self, parser: &mut Parser) -> Arc<Scheme> {
         let mut part = |field, text: &str, encoding| slotted(parser, field, text, encoding);
-        Some(Arc::new(match auth {
+        Arc::new(match self {
             Self::Basic(BasicAuth { user, password }) => Scheme::Basic {
                 user: part("auth.basic.user", user, Encoding::BasicUser),
                 password: part("auth.basic.password", password, Encoding::BasicPassword),
@@ -116,13 +113,12 @@ impl Auth {
                 session_token: (aws.session_token.as_ref())
                     .map(|token| part("auth.aws.sessionToken", token, Encoding::Header)),
             },
-        }))
+        })
     }
 
-    /// Refuses those of the headers under `field` that it writes itself.
+    /// Refuses each header among `names` that it writes itself.
     pub(super) fn check_headers<'a>(
         &self,
-        field: &str,
         names: impl Iterator<Item = &'a String>,
         parser: &mut Parser,
     ) {
@@ -131,7 +127,7 @@ impl Auth {
             Self::Aws(_) => &SIGNATURE_HEADERS,
         };
         for name in names.filter(|name| own.iter().any(|own| name.eq_ignore_ascii_case(own))) {
-            parser.faults.add(join(field, name), "is set by auth; leave it out");
+            parser.faults.add(join("headers", name), "is set by auth; leave it out");
         }
     }
 }

@@ -32,6 +32,8 @@ pub struct Uses {
     pub connection: Option<ConnectionUse>,
     /// Whether input or a connected account chooses the host.
     pub has_open_host: bool,
+    /// Each use in a template, with the field that makes it.
+    pub(super) by_field: Vec<(String, CredentialUse)>,
 }
 
 /// Holds credentials, governed calls and read-backs to one host that input cannot choose.
@@ -50,13 +52,13 @@ pub(super) fn check(
         }
         return Uses { has_open_host: true, ..Uses::default() };
     };
-    if read_back.is_some_and(|rule| rule.url.target() != Some(target)) {
+    if read_back.is_some_and(|rule| rule.template.url.target() != Some(target)) {
         parser.faults.add(
             "verify.url",
             format!("must have the action's own scheme, host and port: {target}"),
         );
     }
-    let (mut secrets, mut at_account_host) = (Vec::new(), Vec::new());
+    let (mut secrets, mut at_account_host, mut by_field) = (Vec::new(), Vec::new(), Vec::new());
     for Mention { field, part, placement } in &parser.mentions {
         let Part::Credential(Credential::Secret(name)) = part else { continue };
         let Target::Literal(origin) = target else {
@@ -65,21 +67,26 @@ pub(super) fn check(
         };
         let used =
             SecretUse { name: name.to_string(), placement: *placement, origin: origin.clone() };
-        parser.credential_uses.push((field.clone(), CredentialUse::Secret(used.clone())));
+        by_field.push((field.clone(), CredentialUse::Secret(used.clone())));
         if !secrets.contains(&used) {
             secrets.push(used);
         }
     }
     let has_open_host = matches!(target, Target::AccountHost { .. });
-    Uses { secrets, connection: check_connection(parser, target, at_account_host), has_open_host }
+    let connection = check_connection(parser, target, at_account_host).map(|(field, used)| {
+        by_field.push((field, CredentialUse::Connection(used.clone())));
+        used
+    });
+    Uses { secrets, connection, has_open_host, by_field }
 }
 
-/// A call acts on one account.
+/// Finds the action's use of a connected account, with the field that makes it. An action may use
+/// only one integration.
 fn check_connection(
     parser: &mut Parser,
     target: &Target,
     secrets: Vec<(String, Placement)>,
-) -> Option<ConnectionUse> {
+) -> Option<(String, ConnectionUse)> {
     let mut tokens = parser.mentions.iter().filter_map(|mention| match &mention.part {
         Part::Credential(Credential::Connection(id)) => Some((&mention.field, id)),
         _ => None,
@@ -97,6 +104,5 @@ fn check_connection(
         parser.faults.add(field, format!("an action uses one integration, and this one uses {id}"));
     }
     let used = ConnectionUse { integration: id.to_string(), target: target.clone(), secrets };
-    parser.credential_uses.push((field.clone(), CredentialUse::Connection(used.clone())));
-    Some(used)
+    Some((field.clone(), used))
 }

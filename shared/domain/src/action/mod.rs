@@ -37,4 +37,3 @@ pub use self::verify::Verify;
 pub use crate::finding::{Finding, ReadBackPlan};
 pub use crate::method::Method;
 pub use crate::secret_use::{Placement, SecretUse};
-pub(crate) use spec::body as body_template;

@@ -121,18 +121,11 @@ impl Program {
         let mut parser = Parser::default();
         let parsed = Templates::parse(&mut parser, spec);
         faults.merge(parser.faults);
-        uses.extend(parser.credential_uses);
-        match parsed {
-            Some((templates, Uses { secrets, connection, .. }))
-                if templates.url.target().is_none()
-                    || !secrets.is_empty()
-                    || !spec.lookups.is_empty()
-                    || connection.is_some() =>
-            {
-                Reach::Privileged
-            }
-            _ => Reach::FixedAndAnonymous,
-        }
+        let Some((_, own)) = parsed else { return Reach::FixedAndAnonymous };
+        let is_privileged =
+            own.has_open_host || !own.by_field.is_empty() || !spec.lookups.is_empty();
+        uses.extend(own.by_field);
+        if is_privileged { Reach::Privileged } else { Reach::FixedAndAnonymous }
     }
 
     /// The secrets that go to its own, fixed host.
@@ -236,16 +229,7 @@ impl Program {
 fn credential_lookalikes(input: &Value) -> Faults {
     const MESSAGE: &str =
         "holds text that looks like a secret's placeholder, which a governed action refuses";
-    fn in_a_name(value: &Value) -> bool {
-        match value {
-            Value::Array(items) => items.iter().any(in_a_name),
-            Value::Object(members) => {
-                members.iter().any(|(name, inner)| looks_like_credential(name) || in_a_name(inner))
-            }
-            _ => false,
-        }
-    }
-    if in_a_name(input) {
+    if json::has_name(input, looks_like_credential) {
         return Faults::one("", MESSAGE);
     }
     let in_text = |leaf: &Value| leaf.as_str().is_some_and(looks_like_credential);

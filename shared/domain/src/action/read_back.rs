@@ -17,7 +17,8 @@ use crate::path::Path;
 use crate::reply::Reply;
 use crate::request::{Rendered, Scheme};
 use crate::template::{
-    BodyTemplate, HeaderTemplates, Parser, Part, Render, Source, UrlTemplate, Values,
+    BodyTemplate, HeaderTemplates, Parser, Part, Render, RequestTemplate, Source, UrlTemplate,
+    Values,
 };
 
 /// Values of the write's reply are kept on the invocation's record, which has to stay small.
@@ -25,11 +26,7 @@ const MAX_KEPT_SIZE: usize = 8 * 1024;
 
 /// A `verify` rule, compiled.
 pub(super) struct ReadBackRule {
-    method: Method,
-    pub(super) url: UrlTemplate,
-    headers: HeaderTemplates,
-    auth: Option<Arc<Scheme>>,
-    body: Option<BodyTemplate>,
+    pub(super) template: RequestTemplate,
     status: u16,
     tests: Vec<Test>,
     fail_when: Vec<Test>,
@@ -64,12 +61,9 @@ impl ReadBackRule {
                 Part::Value(Source::Response(path), _) => Some(path.clone()),
                 _ => None,
             });
+        let headers = headers.for_read_back(own_headers);
         Some(Self {
-            method,
-            url: url?,
-            headers: headers.for_read_back(own_headers),
-            auth: auth.cloned(),
-            body,
+            template: RequestTemplate { method, url: url?, headers, auth: auth.cloned(), body },
             status,
             tests,
             fail_when,
@@ -117,12 +111,7 @@ impl ReadBackRule {
         id: InvocationId,
     ) -> Result<Rendered, Faults> {
         let mut render = Render::new(Values { input, response, id });
-        let (url, mut headers) = (self.url.render(&mut render), self.headers.render(&mut render));
-        let body = self.body.as_ref().and_then(|body| body.render(&mut render));
-        if let (Some(template), Some(_)) = (&self.body, &body) {
-            template.label(&mut render, &mut headers);
-        }
-        let request = Rendered { method: self.method, url, headers, body, auth: self.auth.clone() };
+        let request = self.template.render(&mut render);
         render.faults.or(request)
     }
 
@@ -180,7 +169,7 @@ fn parse_request(
     let mut inner = Parser::default();
     let headers = HeaderTemplates::parse(&mut inner, &verify.headers);
     if let Some(auth) = &spec.auth {
-        auth.check_headers("headers", verify.headers.keys(), &mut inner);
+        auth.check_headers(verify.headers.keys(), &mut inner);
     }
     let template = verify.body_template.as_ref();
     let body = template

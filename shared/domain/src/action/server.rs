@@ -8,12 +8,12 @@ use utoipa::ToSchema;
 use super::definition::Definition;
 use super::destination::CredentialUse;
 use super::program::Program;
-use super::spec::{self, Spec};
+use super::spec::Spec;
 use super::tool::{refuse_programs, server_name};
 use crate::fault::{Faults, join};
 use crate::fields::{Fields, Read};
 use crate::secret_use::SecretUse;
-use crate::template::{HeaderTemplates, Parser, Part, UrlTemplate};
+use crate::template::{HeaderTemplates, Parser, Part, UrlTemplate, rules};
 
 /// The headers that a session writes.
 const SET_BY_WRIT: [&str; 6] =
@@ -39,10 +39,10 @@ impl Read for Server {
         let has_program = fields.has("command");
         refuse_programs(fields);
         let url = match has_program {
-            true => fields.optional("url", spec::url),
-            false => fields.required("url", spec::url),
+            true => fields.optional("url", rules::url),
+            false => fields.required("url", rules::url),
         };
-        let headers = fields.optional("headers", spec::headers).unwrap_or_default();
+        let headers = fields.optional("headers", rules::headers).unwrap_or_default();
         fields.faults().merge(check_templates(url.as_deref(), &headers));
         let server = Self { name: name?, url: url?, headers };
         if fields.faults().is_empty() {

@@ -13,21 +13,20 @@ use super::select;
 use super::tool::{self, ToolSpec};
 use super::verify::Verify;
 use crate::adapter::AdapterSpec;
-use crate::fault::Faults;
+use crate::approval::read_lifetime;
 use crate::fields::{Fields, Read};
 use crate::impact::{Impact, ImpactDeclaration};
 use crate::lookup::{self, LookupSpec};
 use crate::mask::ActionMask;
 use crate::method::Method;
-use crate::rule::{boolean, choice, integer, refuse, string, text};
-use crate::template::normalise;
-use crate::{approval, json, schema, sizes};
+use crate::rule::{boolean, choice, integer};
+use crate::template::rules;
+use crate::{json, schema};
 
 /// The longest time-out that an action may have.
 pub const MAX_TIMEOUT_SECONDS: u16 = 300;
 /// The longest time-out that fits in a caller's request.
 const MAX_INLINE_TIMEOUT_SECONDS: u16 = 20;
-const MAX_HEADERS: usize = 100;
 const MAX_DATA_TTL_SECONDS: u32 = 10 * 365 * 24 * 60 * 60;
 const SUPPLIED_BY_ADAPTERS: [&str; 5] =
     ["urlTemplate", "headers", "auth", "bodyTemplate", "governed"];
@@ -160,21 +159,23 @@ impl Spec {
         }
         tool::refuse_programs(fields);
         let url_template = if has_adapter || fields.has("mcp") {
-            fields.optional("urlTemplate", url)
+            fields.optional("urlTemplate", rules::url)
         } else {
-            fields.required("urlTemplate", url)
+            fields.required("urlTemplate", rules::url)
         };
         let mut spec = Self {
             method: fields.optional("method", choice).unwrap_or(default_method),
             url_template: url_template.unwrap_or_default(),
             adapter: fields.optional("adapter", AdapterSpec::from_value),
             mcp: fields.optional("mcp", ToolSpec::from_value).map(Box::new),
-            headers: fields.optional("headers", headers).filter(|headers| !headers.is_empty()),
+            headers: fields
+                .optional("headers", rules::headers)
+                .filter(|headers| !headers.is_empty()),
             auth: fields.optional("auth", Auth::from_value).map(Box::new),
-            body_template: fields.optional("bodyTemplate", body),
+            body_template: fields.optional("bodyTemplate", rules::body),
             input_schema: fields.optional("inputSchema", schema::read),
             requires_approval: fields.optional("requiresApproval", boolean).unwrap_or(false),
-            approval_ttl_seconds: approval::read_lifetime(fields, "approvalTtlSeconds"),
+            approval_ttl_seconds: read_lifetime(fields, "approvalTtlSeconds"),
             timeout_seconds: fields
                 .optional("timeoutSeconds", integer(1..=MAX_TIMEOUT_SECONDS))
                 .unwrap_or(15),
@@ -281,38 +282,4 @@ impl Spec {
             );
         }
     }
-}
-
-pub(super) fn url(value: Value) -> Result<String, Faults> {
-    text(1..=sizes::RENDERED_URL)(value).map(normalise)
-}
-
-pub(super) fn headers(value: Value) -> Result<IndexMap<String, String>, Faults> {
-    let members = match value {
-        Value::Object(members) if members.len() <= MAX_HEADERS => members,
-        _ => return Err(refuse(format!("must be an object of at most {MAX_HEADERS} headers"))),
-    };
-    let mut faults = Faults::default();
-    let mut headers = IndexMap::new();
-    for (name, value) in members {
-        match string(value) {
-            Ok(text) => headers.extend([(name, normalise(text))]),
-            Err(inner) => faults.add_under(&name, inner),
-        }
-    }
-    faults.or(headers)
-}
-
-pub(crate) fn body(mut value: Value) -> Result<Value, Faults> {
-    fn respell(value: &mut Value) {
-        match value {
-            Value::String(text) => *text = normalise(std::mem::take(text)),
-            Value::Array(items) => items.iter_mut().for_each(respell),
-            Value::Object(members) => members.values_mut().for_each(respell),
-            _ => {}
-        }
-    }
-    json::check_integers(&value, "")?;
-    respell(&mut value);
-    Ok(value)
 }

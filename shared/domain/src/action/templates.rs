@@ -1,13 +1,11 @@
 //! The back end of an action that has no adapter: templates for its request, and checks on its reply.
 
-use std::sync::Arc;
-
 use serde_json::Value;
 
+use super::Spec;
 use super::check::Test;
 use super::destination::{self, Uses};
 use super::read_back::ReadBackRule;
-use super::{Auth, Spec};
 use crate::backend::{
     Backend, ReadRequest, Replies, Step, Stop, Verdict, branch_of, judge_status, may_commit,
 };
@@ -17,13 +15,12 @@ use crate::id::InvocationId;
 use crate::impact::{Amount, Impact, ImpactDeclaration};
 use crate::invocation::Invocation;
 use crate::lookup;
-use crate::method::Method;
 use crate::reply::Reply;
-use crate::request::{Rendered, Scheme};
+use crate::request::Rendered;
 use crate::secret_use::Placement;
-
 use crate::template::{
-    BodyTemplate, HeaderTemplates, Parser, Part, Render, Source, Style, UrlTemplate, Values,
+    BodyTemplate, HeaderTemplates, Parser, Part, Render, RequestTemplate, Source, Style,
+    UrlTemplate, Values,
 };
 
 /// The name of a read-back's one read.
@@ -31,11 +28,7 @@ pub(super) const READ_BACK: &str = "verify";
 
 /// An action's templates and checks, compiled.
 pub(super) struct Templates {
-    method: Method,
-    pub url: UrlTemplate,
-    headers: HeaderTemplates,
-    auth: Option<Arc<Scheme>>,
-    body: Option<BodyTemplate>,
+    request: RequestTemplate,
     impact: Option<(ImpactDeclaration, Amount)>,
     fail_when: Vec<Test>,
     success_when: Vec<Test>,
@@ -43,6 +36,7 @@ pub(super) struct Templates {
 }
 
 impl Templates {
+    /// Compiles the templates of `spec`, and reports their faults to `parser`.
     pub fn parse(parser: &mut Parser, spec: &Spec) -> Option<(Self, Uses)> {
         // An empty template stands for one whose fault has been reported already.
         let url = Some(&spec.url_template).filter(|text| !text.is_empty());
@@ -52,7 +46,10 @@ impl Templates {
             .as_ref()
             .map(|given| HeaderTemplates::parse(parser, given))
             .unwrap_or_default();
-        let auth = Auth::parse(parser, spec);
+        let auth = spec.auth.as_ref().map(|auth| {
+            auth.check_headers(spec.headers.iter().flatten().map(|(name, _)| name), parser);
+            auth.compile(parser)
+        });
         let body = BodyTemplate::parse(
             parser,
             spec.method,
@@ -75,14 +72,11 @@ impl Templates {
             spec.success_when.as_deref().unwrap_or_default(),
         );
         let read_back = ReadBackRule::parse(parser, spec, &headers, auth.as_ref());
-        parser.check_inputs(spec);
+        parser.check_inputs(spec.input_schema.as_ref());
         let url = url?;
         let uses = destination::check(parser, spec, &url, read_back.as_ref());
-        let method = spec.method;
-        Some((
-            Self { method, url, headers, auth, body, impact, fail_when, success_when, read_back },
-            uses,
-        ))
+        let request = RequestTemplate { method: spec.method, url, headers, auth, body };
+        Some((Self { request, impact, fail_when, success_when, read_back }, uses))
     }
 
     fn measure(&self, input: &Value, faults: &mut Faults) -> Vec<Impact> {
@@ -107,16 +101,10 @@ impl Backend for Templates {
         _basis: Option<&str>,
     ) -> Result<(Rendered, Vec<Impact>), Faults> {
         let mut render = Render::new(Values { input, response: &Value::Null, id });
-        let url = self.url.render(&mut render);
-        let mut headers = self.headers.render(&mut render);
-        let body = self.body.as_ref().and_then(|body| body.render(&mut render));
-        if let (Some(template), Some(_)) = (&self.body, &body) {
-            template.label(&mut render, &mut headers);
-        }
+        let request = self.request.render(&mut render);
         let mut faults = render.faults;
         let impact = self.measure(input, &mut faults);
-        let auth = self.auth.clone();
-        faults.or((Rendered { method: self.method, url, headers, body, auth }, impact))
+        faults.or((request, impact))
     }
 
     fn estimate(&self, input: &Value) -> Result<Vec<Impact>, Faults> {
@@ -126,7 +114,8 @@ impl Backend for Templates {
     }
 
     fn subject(&self, input: &Value, id: InvocationId) -> Option<String> {
-        may_commit(self.method).then(|| branch_of(&self.prepare(input, id, None).ok()?.0))?
+        may_commit(self.request.method)
+            .then(|| branch_of(&self.prepare(input, id, None).ok()?.0))?
     }
 
     fn judge(&self, reply: &Reply, input: &Value, id: InvocationId) -> Verdict {
@@ -179,16 +168,21 @@ impl Backend for Templates {
         if let Some(reply) = replies.reply(READ_BACK) {
             return Ok(rule.check(reply, input, response, id));
         }
-        Err(match rule.request(input, response, id) {
-            Ok(request) => Stop::Read(ReadRequest::declared(READ_BACK.into(), request).into()),
-            Err(faults) => Stop::unreachable(format!("the read-back cannot be built: {faults}")),
-        })
+        Err(ask_for_read_back(rule.request(input, response, id)))
     }
 
     fn read_back_output<'a>(&self, replies: &'a Replies) -> Option<&'a Reply> {
         replies
             .reply(READ_BACK)
             .filter(|_| self.read_back.as_ref().is_some_and(|rule| rule.gives_output))
+    }
+}
+
+/// Stops a read-back until `request` has been answered, or for good if it could not be built.
+pub(super) fn ask_for_read_back(request: Result<Rendered, Faults>) -> Stop<Box<ReadRequest>> {
+    match request {
+        Ok(request) => Stop::Read(ReadRequest::declared(READ_BACK.into(), request).into()),
+        Err(faults) => Stop::unreachable(format!("the read-back cannot be built: {faults}")),
     }
 }
 

@@ -68,10 +68,7 @@ pub(super) fn param_header(name: &str) -> Option<HeaderName> {
 }
 
 fn param_headers(value: Value) -> Result<IndexMap<String, String>, Faults> {
-    let members = match value {
-        Value::Object(members) if members.len() <= MAX_PARAM_HEADERS => members,
-        _ => return Err(refuse(format!("must be an object of at most {MAX_PARAM_HEADERS} names"))),
-    };
+    let members = rule::by_name(MAX_PARAM_HEADERS, "names", rule::any)(value)?;
     let (mut headers, mut faults) = (IndexMap::<String, String>::new(), Faults::default());
     for (name, pointer) in members {
         match pointer.as_str().filter(|pointer| pointer.starts_with('/')) {

@@ -9,9 +9,9 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::Spec;
-use super::templates::{READ_BACK, Templates};
+use super::templates::{READ_BACK, Templates, ask_for_read_back};
 use super::tool::{ToolSpec, param_header};
-use crate::backend::{Backend, Ending, ReadRequest, Replies, Step, Stop, ToolResult, Verdict};
+use crate::backend::{Backend, Ending, Replies, Step, ToolResult, Verdict};
 use crate::fault::Faults;
 use crate::finding::{Finding, Miss, ReadBackPlan};
 use crate::id::{InvocationId, Serial};
@@ -185,12 +185,7 @@ impl Backend for ToolCall {
         let Some(reply) = replies.reply(READ_BACK) else {
             let request =
                 rule.request(input, response, id).and_then(|its| call_of(&tool.name, its));
-            return Err(match request {
-                Ok(request) => Stop::Read(ReadRequest::declared(READ_BACK.into(), request).into()),
-                Err(faults) => {
-                    Stop::unreachable(format!("the read-back cannot be built: {faults}"))
-                }
-            });
+            return Err(ask_for_read_back(request));
         };
         let result = ToolResult::read(reply);
         Ok(match &result.ending {

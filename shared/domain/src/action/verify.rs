@@ -6,12 +6,11 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::check::{self, Check};
-use super::spec;
 use super::tool::tool_name;
 use crate::fields::{Fields, Read};
 use crate::method::Method;
 use crate::rule::{boolean, integer, refuse};
-use crate::template::{Parser, UrlTemplate};
+use crate::template::{Parser, UrlTemplate, rules};
 
 /// A read that shows whether a write took effect.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -78,12 +77,12 @@ impl Read for Verify {
             _ => Err(refuse("must be GET, or POST for one that only reads")),
         });
         let url = fields.optional("url", |value| {
-            let (url, mut parser) = (spec::url(value)?, Parser::default());
+            let (url, mut parser) = (rules::url(value)?, Parser::default());
             UrlTemplate::parse(&mut parser, "", &url);
             parser.faults.or(url)
         });
-        let headers = fields.optional("headers", spec::headers).unwrap_or_default();
-        let body_template = fields.optional("bodyTemplate", spec::body);
+        let headers = fields.optional("headers", rules::headers).unwrap_or_default();
+        let body_template = fields.optional("bodyTemplate", rules::body);
         let status = fields.optional("status", integer(200..=599));
         let checks = fields.optional("match", check::list).unwrap_or_default();
         let fail_when = fields.optional("failWhen", check::list).unwrap_or_default();

@@ -13,6 +13,7 @@ mod losses;
 mod media;
 mod merge;
 mod names;
+mod only;
 mod openapi;
 mod operation;
 mod options;

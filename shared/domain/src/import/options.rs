@@ -1,18 +1,16 @@
 //! What the operator says beside the document.
 
-use std::collections::HashSet;
-
 use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::bundle;
 use super::openapi::Operation;
+use super::{bundle, only};
 use crate::fault::Faults;
 use crate::fields::{Fields, Read};
 use crate::request::Credential;
-use crate::rule::{Rule, boolean, list, refuse, text, word};
+use crate::rule::{boolean, by_name, list, refuse, text, word};
 use crate::template::{HeaderTemplates, Parser, Part, Source, UrlTemplate, normalise};
 
 /// Stands for the secret in a template of [`Auth`].
@@ -107,35 +105,22 @@ impl Options {
     /// The operations that `only` names, or all of them. An entry that names none is a fault.
     pub(super) fn choose<'o, 'a>(
         &self,
-        mut named: Vec<(&'o Operation<'a>, String)>,
+        named: Vec<(&'o Operation<'a>, String)>,
     ) -> Result<Vec<(&'o Operation<'a>, String)>, Faults> {
-        let Some(only) = &self.only else { return Ok(named) };
-        let wanted: HashSet<_> = only.iter().map(String::as_str).collect();
-        let mut found = HashSet::<&str>::new();
-        named.retain(|(operation, name)| {
-            let route = operation.route();
-            let keys = [Some(name.as_str()), Some(&route), operation.id()];
-            let hits: Vec<_> =
-                keys.into_iter().flatten().filter_map(|key| wanted.get(key).copied()).collect();
-            found.extend(&hits);
-            !hits.is_empty()
-        });
-        let mut faults = Faults::default();
-        for (index, entry) in
-            only.iter().enumerate().filter(|(_, entry)| !found.contains(entry.as_str()))
-        {
-            let message =
-                format!("{entry} is no operationId, action name or `METHOD /path` of the document");
-            faults.add(format!("only.{index}"), message);
-        }
-        faults.or(named)
+        let names = |(operation, name): &(&Operation, String)| {
+            let id = operation.id().map(str::to_owned);
+            [name.clone(), operation.route()].into_iter().chain(id).collect::<Vec<_>>()
+        };
+        only::choose(self.only.as_deref(), named, names, |entry| {
+            format!("{entry} is no operationId, action name or `METHOD /path` of the document")
+        })
     }
 }
 
 impl Read for Auth {
     fn read(fields: &mut Fields) -> Option<Self> {
         let secret_name = || word(1..=128, "_.-");
-        let schemes = fields.optional("schemes", texts_by_name(secret_name()));
+        let schemes = fields.optional("schemes", by_name(MAX_NAMED, "strings", secret_name()));
         let needs_a_secret = schemes.as_ref().is_none_or(IndexMap::is_empty)
             || fields.has("headerName")
             || fields.has("valueTemplate");
@@ -177,27 +162,9 @@ pub(super) fn slot(template: &str, name: &str) -> String {
     template.replace(SECRET, &["{{secret:", name, "}}"].concat())
 }
 
-/// Accepts an object whose members all pass `member`.
-fn texts_by_name(member: impl Rule<String>) -> impl Rule<IndexMap<String, String>> {
-    move |value| match value {
-        Value::Object(members) if members.len() <= MAX_NAMED => {
-            let (mut texts, mut faults) = (IndexMap::new(), Faults::default());
-            for (name, value) in members {
-                texts.extend(
-                    member(value)
-                        .map_err(|inner| faults.add_under(&name, inner))
-                        .map(|text| (name, text)),
-                );
-            }
-            faults.or(texts)
-        }
-
-        _ => Err(refuse(format!("must be an object of at most {MAX_NAMED} strings"))),
-    }
-}
-
 fn headers(value: Value) -> Result<IndexMap<String, String>, Faults> {
-    let headers = texts_by_name(|value| text(0..=1000)(value).map(normalise))(value)?;
+    let headers =
+        by_name(MAX_NAMED, "strings", |value| text(0..=1000)(value).map(normalise))(value)?;
     let mut faults = Faults::default();
     for (name, value) in &headers {
         faults.add_under(name, check_header(name, value).err().unwrap_or_default());

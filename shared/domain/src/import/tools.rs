@@ -1,12 +1,14 @@
 //! Turns the tools that an MCP server lists into action definitions.
 
+use std::collections::HashMap;
+
 use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 use utoipa::ToSchema;
 
 use super::convert::{lower_schema, shorten};
-use super::{Import, Imported, Skipped, names};
+use super::{Import, Imported, Skipped, names, only};
 use crate::action::{Definition, ToolSpec, server_name};
 use crate::digest::Digest;
 use crate::fault::Faults;
@@ -74,24 +76,17 @@ impl ToolImport {
     pub fn run(&self, listed: &[Value]) -> Result<Import, Faults> {
         let tools: Vec<_> = listed.iter().map(Tool).collect();
         let names = names::for_tools(&self.server, tools.iter().map(|tool| tool.name()));
-        let mut named: Vec<_> = tools.iter().zip(names).collect();
-        if let Some(only) = &self.only {
-            let is = |entry: &String, (tool, name): &(&Tool, String)| {
-                entry == tool.name() || entry == name
-            };
-            let mut faults = Faults::default();
-            for (index, entry) in only.iter().enumerate() {
-                if !named.iter().any(|one| is(entry, one)) {
-                    faults
-                        .add(format!("only.{index}"), format!("the server lists no tool {entry}"));
-                }
-            }
-            faults.or(())?;
-            named.retain(|one| only.iter().any(|entry| is(entry, one)));
-        }
+        let named = only::choose(
+            self.only.as_deref(),
+            tools.iter().copied().zip(names).collect(),
+            |(tool, name): &(Tool, String)| vec![tool.name().to_owned(), name.clone()],
+            |entry| format!("the server lists no tool {entry}"),
+        )?;
+        let mut times_listed = HashMap::<&str, usize>::new();
+        tools.iter().for_each(|tool| *times_listed.entry(tool.name()).or_default() += 1);
         let mut import = Import::default();
         for (tool, name) in named {
-            let imported = match tools.iter().filter(|other| other.name() == tool.name()).count() {
+            let imported = match times_listed[tool.name()] {
                 1 => tool.import(&self.server, name, self.requires_approval),
                 _ => Err(Unusable::ListedTwice),
             };

@@ -58,7 +58,7 @@ impl Lookup {
                     );
                 }
             }
-            parser.check_inputs(spec);
+            parser.check_inputs(spec.input_schema.as_ref());
             for fault in parser.faults.iter() {
                 let inner = fault.path.trim_start_matches("bodyTemplate").trim_start_matches('.');
                 faults.add(join(&format!("lookups.{name}.input"), inner), &fault.message);

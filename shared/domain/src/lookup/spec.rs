@@ -7,7 +7,8 @@ use utoipa::ToSchema;
 
 use crate::fault::Faults;
 use crate::fields::{Fields, Read};
-use crate::rule::{self, refuse};
+use crate::rule;
+use crate::template::rules;
 
 /// The most lookups of one action.
 pub const MAX_LOOKUPS: usize = 4;
@@ -27,35 +28,25 @@ pub struct LookupSpec {
 impl Read for LookupSpec {
     fn read(fields: &mut Fields) -> Option<Self> {
         let action = fields.required("action", rule::word(1..=100, "_-"));
-        let input =
-            fields.optional("input", |value| crate::action::body_template(rule::object(value)?));
+        let input = fields.optional("input", |value| rules::body(rule::object(value)?));
         Some(Self { action: action?, input })
     }
 }
 
 /// The rule for an action's `lookups` field.
 pub(crate) fn read_specs(value: Value) -> Result<IndexMap<String, LookupSpec>, Faults> {
-    let members = match value {
-        Value::Object(members) if members.len() <= MAX_LOOKUPS => members,
-        _ => {
-            return Err(refuse(format!(
-                "must be an object of at most {MAX_LOOKUPS} lookups, by name"
-            )));
-        }
+    let mut faults = Faults::default();
+    let is_name = |name: &str| {
+        name.starts_with(char::is_alphabetic)
+            && rule::word(1..=MAX_NAME_LENGTH, "_")(name.into()).is_ok()
     };
-    let (mut specs, mut faults) = (IndexMap::new(), Faults::default());
-    for (name, value) in members {
-        let is_name = rule::word(1..=MAX_NAME_LENGTH, "_")(name.as_str().into()).is_ok();
-        if !is_name || !name.starts_with(char::is_alphabetic) {
-            let message = format!(
-                "a lookup's name is a letter, then letters, digits or `_`, up to {MAX_NAME_LENGTH} in all"
-            );
-            faults.add(&name, message);
-        }
-        match LookupSpec::from_value(value) {
-            Ok(spec) => specs.extend([(name, spec)]),
-            Err(inner) => faults.add_under(&name, inner),
-        }
+    for (name, _) in value.as_object().into_iter().flatten().filter(|(name, _)| !is_name(name)) {
+        let message = format!(
+            "a lookup's name is a letter, then letters, digits or `_`, up to {MAX_NAME_LENGTH} in all"
+        );
+        faults.add(name, message);
     }
+    let specs = rule::by_name(MAX_LOOKUPS, "lookups, by name", LookupSpec::from_value)(value);
+    let specs = specs.map_err(|found| faults.merge(found)).unwrap_or_default();
     faults.or(specs)
 }

@@ -5,6 +5,7 @@ use jsonschema::{ValidationError, Validator};
 use serde_json::Value;
 
 use crate::fault::{Faults, join};
+use crate::json;
 
 /// Every error holds its whole path, so under longer names only the first is looked for.
 const MAX_NAME_LENGTH: usize = 256;
@@ -19,7 +20,8 @@ pub(super) fn faults(
     possible_errors: usize,
 ) -> Faults {
     let mut faults = Faults::default();
-    let errors: Vec<_> = if possible_errors > MAX_ERRORS || has_long_name(input) {
+    let has_long_name = || json::has_name(input, |name| name.len() > MAX_NAME_LENGTH);
+    let errors: Vec<_> = if possible_errors > MAX_ERRORS || has_long_name() {
         validator.validate(input).err().into_iter().collect()
     } else {
         validator.iter_errors(input).collect()
@@ -31,16 +33,6 @@ pub(super) fn faults(
         explain(&error, schema, input, &mut faults);
     }
     faults
-}
-
-fn has_long_name(value: &Value) -> bool {
-    match value {
-        Value::Array(items) => items.iter().any(has_long_name),
-        Value::Object(members) => {
-            members.iter().any(|(name, inner)| name.len() > MAX_NAME_LENGTH || has_long_name(inner))
-        }
-        _ => false,
-    }
 }
 
 fn explain(error: &ValidationError, schema: &Value, input: &Value, faults: &mut Faults) {

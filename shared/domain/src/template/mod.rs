@@ -9,7 +9,11 @@ mod multipart;
 mod node;
 mod placeholder;
 mod render;
+mod request;
+pub(crate) mod rules;
 mod url;
+
+use serde_json::Value;
 
 pub(crate) use self::body::BodyTemplate;
 pub(crate) use self::file::FILE_SCHEMA;
@@ -17,8 +21,8 @@ pub(crate) use self::headers::HeaderTemplates;
 use self::placeholder::TemplateError;
 pub(crate) use self::placeholder::{Part, Source, Style, looks_like_credential, normalise, split};
 pub(crate) use self::render::{Render, Values};
+pub(crate) use self::request::RequestTemplate;
 pub(crate) use self::url::UrlTemplate;
-use crate::action::Spec;
 use crate::connection::ACCOUNT_HOST;
 use crate::fault::Faults;
 use crate::request::{Credential, Encoding};
@@ -63,8 +67,6 @@ pub(crate) struct Mention {
 pub(crate) struct Parser {
     pub faults: Faults,
     pub mentions: Vec<Mention>,
-    /// Each use of a credential, after the field that makes it.
-    pub credential_uses: Vec<(String, crate::action::CredentialUse)>,
 }
 
 impl Parser {
@@ -130,9 +132,9 @@ impl Parser {
         Template { parts, encoding }
     }
 
-    /// Refuses each placeholder so far that the input schema of `spec` rules out.
-    pub fn check_inputs(&mut self, spec: &Spec) {
-        let Some(schema) = &spec.input_schema else { return };
+    /// Refuses each placeholder so far that the action's input schema rules out.
+    pub fn check_inputs(&mut self, schema: Option<&Value>) {
+        let Some(schema) = schema else { return };
         for mention in &self.mentions {
             if let Part::Value(Source::Input(path), _) = &mention.part
                 && !schema::can_supply(schema, path.parts())
