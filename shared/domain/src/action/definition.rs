@@ -8,7 +8,6 @@ use super::destination::CredentialUse;
 use super::metadata::Metadata;
 use super::program::Program;
 use super::spec::{DECLARATIONS, Spec};
-use crate::credential::CredentialError;
 use crate::fault::Faults;
 use crate::fields::{self, Fields, Patch, Read};
 use crate::method::Method;
@@ -50,18 +49,9 @@ impl DefinitionDraft {
         }
     }
 
-    /// Gives the definition, unless it has a fault or `check` refuses one of its credentials.
-    pub fn accept(
-        &self,
-        mut check: impl FnMut(&CredentialUse) -> Result<(), CredentialError>,
-    ) -> Result<Definition, Faults> {
-        let mut faults = self.faults.clone();
-        for (field, used) in &self.uses {
-            if let Err(error) = check(used) {
-                faults.add_under(field, error.into());
-            }
-        }
-        self.definition.clone().filter(|_| faults.is_empty()).ok_or(faults)
+    /// The definition, or its faults. Its credentials are not checked.
+    pub fn finish(self) -> Result<Definition, Faults> {
+        self.definition.ok_or(self.faults)
     }
 }
 
@@ -83,8 +73,7 @@ pub struct Definition {
 impl Definition {
     /// Reads a definition without asking whether its credentials exist, and names every faulty field.
     pub fn parse(value: Value) -> Result<Self, Faults> {
-        let DefinitionDraft { definition, faults, .. } = DefinitionDraft::parse(value);
-        definition.ok_or(faults)
+        DefinitionDraft::parse(value).finish()
     }
 
     /// Lays changes over this definition.

@@ -16,7 +16,7 @@ use crate::adapter::AdapterSpec;
 use crate::approval::read_lifetime;
 use crate::fields::{Fields, Read};
 use crate::impact::{Impact, ImpactDeclaration};
-use crate::lookup::{self, LookupSpec};
+use crate::lookup::{LookupSpec, read_specs};
 use crate::mask::ActionMask;
 use crate::method::Method;
 use crate::rule::{boolean, choice, integer};
@@ -184,7 +184,7 @@ impl Spec {
             select: fields.optional("select", select::paths),
             mask: fields.optional("mask", ActionMask::from_value).map(Box::new),
             data_ttl_seconds: fields.optional("dataTtlSeconds", integer(1..=MAX_DATA_TTL_SECONDS)),
-            lookups: fields.optional("lookups", lookup::read_specs).unwrap_or_default(),
+            lookups: fields.optional("lookups", read_specs).unwrap_or_default(),
             impact: fields.optional("impact", ImpactDeclaration::from_value),
             verify: fields.optional("verify", Verify::from_value),
             fail_when: checks(fields, "failWhen"),

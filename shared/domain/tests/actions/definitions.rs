@@ -1,5 +1,4 @@
-use writ_domain::action::{DefinitionDraft, Placement, SecretUse, governed_changes};
-use writ_domain::credential::CredentialError;
+use writ_domain::action::{Placement, SecretUse, governed_changes};
 
 use super::*;
 
@@ -8,7 +7,7 @@ fn every_fault_is_named_at_once() {
     let definition = json!({
         "name": "writ_x",
         "urlTemplate": "https://api.test/{{input.idd}}/{{oops}}",
-        "headers": {"Host": "x", "X-A": "{{secret:GONE}}", "X-B": "{{input.id:path}}"},
+        "headers": {"Host": "x",  "X-B": "{{input.id:path}}"},
         "bodyTemplate": {"a": [{"b": "{{response.id}}"}]},
         "inputSchema": {"properties": {"id": {}}, "additionalProperties": false},
         "timeoutSeconds": 301,
@@ -17,12 +16,11 @@ fn every_fault_is_named_at_once() {
         "extra": 1,
     });
     assert_eq!(
-        paths(DefinitionDraft::parse(definition).accept(|_| Err(CredentialError::AccountReplaced))),
+        paths(Definition::parse(definition)),
         [
             "bodyTemplate.a.0.b",
             "extra",
             "headers.Host",
-            "headers.X-A",
             "headers.X-B",
             "impact.amount",
             "impact.bound",

@@ -40,7 +40,7 @@ fn try_define(fields: Value) -> Result<Definition, Faults> {
 }
 
 fn patch(definition: &Definition, patch: Value) -> Definition {
-    definition.patched(&Patch::from_value(patch).unwrap()).accept(|_| Ok(())).unwrap()
+    definition.patched(&Patch::from_value(patch).unwrap()).finish().unwrap()
 }
 
 fn define(fields: Value) -> Definition {

@@ -24,7 +24,7 @@ fn an_extension_takes_its_name_and_method_from_its_metadata() {
     );
     let plain = definition
         .patched(&Patch::from_value(json!({"metadata": {"requiredScope": "orders.read"}})).unwrap())
-        .accept(|_| Ok(()))
+        .finish()
         .unwrap();
     assert_eq!(governed_changes(Some(&definition), Some(&plain)), ["metadata.vendor"]);
 }
