@@ -89,13 +89,13 @@ impl ReadBackRule {
         let body = if self.response_paths.is_empty() { None } else { reply.json() };
         let mut room = MAX_KEPT_SIZE;
         for path in &self.response_paths {
-            if path.get(&kept).is_none()
-                && let Some(value) = body.as_ref().and_then(|body| path.get(body))
+            if let Some(value) = body.as_ref().and_then(|body| path.get(body))
+                && path.get(&kept) != Some(value)
                 && let Some(left) = room.checked_sub(json::size(value))
                 && json::check_integers(value, "").is_ok()
             {
                 room = left;
-                // The path was absent from `kept`, so all along it is an object made here, or nothing.
+                // No value above this one was kept whole, so each is an object made here, or nothing.
                 *path.parts().iter().fold(&mut kept, |place, part| &mut place[part]) =
                     value.clone();
             }

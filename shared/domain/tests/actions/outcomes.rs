@@ -78,6 +78,20 @@ fn a_read_back_is_a_get_built_from_the_few_values_that_were_kept() {
 }
 
 #[test]
+fn a_value_of_the_response_is_kept_whole_though_a_part_of_it_was_named_first() {
+    let checks = json!([{"path": "items", "equals": "{{response.items}}"}]);
+    let program = verified("/t/{{response.items.0.id}}", checks);
+    let body = json!({"items": [{"id": "a", "count": 2}, {"id": "b"}]});
+    let reply = answer(200, body.clone());
+    let kept = program.backend().plan_read_back(Some(&reply)).unwrap().response;
+    assert_eq!(kept, body);
+    let mut replies = Replies::default();
+    replies.add(read_of(&program, &json!({}), &kept).unwrap(), reply);
+    let found = program.backend().read_back(&json!({}), id(), &kept, &replies).unwrap();
+    assert_eq!(found, Finding::Matched);
+}
+
+#[test]
 fn only_a_rule_with_a_match_and_no_use_of_the_response_can_recover_a_call() {
     let can_recover =
         |url, checks| verified(url, checks).backend().plan_read_back(None).unwrap().can_recover;
