@@ -237,8 +237,8 @@ async fn a_limit_warns_for_as_long_as_no_action_can_reach_it() {
     let writ = paying().await;
     has(&writ.limit(json!({"amount": 1})).await, json!({"warnings": []}));
     let euros = writ.limit(json!({"name": "euros", "currency": "eur", "amount": 1})).await;
-    let warning = "this limit holds nothing back: no action under it declares an impact with the \
-                   dimension money and the unit eur";
+    let warning = "this limit has no effect: no action that it applies to declares an impact \
+                   with the dimension money and the unit eur";
     has(&euros, json!({"warnings": [warning]}));
     writ.action(json!({"name": "eu", "impact": merged(cents(), json!({"unit": "eur"}))})).await;
     has(&standing(&writ, &euros).await, json!({"warnings": []}));

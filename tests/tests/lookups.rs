@@ -60,7 +60,7 @@ async fn a_lookup_that_fails_stops_the_call_and_quotes_nothing() {
     let writ = shop(json!({})).await;
     for (answer, why) in [
         (Answer::json(404, json!({"customer": CUSTOMER})), "answered 404"),
-        (Answer::new(200, CUSTOMER), "not whole JSON"),
+        (Answer::new(200, CUSTOMER), "is not JSON"),
         (Answer::json(200, json!([CUSTOMER.repeat(8_000)])), "64 KiB"),
         (Answer::hang_up(), "broke off"),
     ] {

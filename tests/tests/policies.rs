@@ -43,7 +43,7 @@ async fn a_policy_warns_of_a_principal_or_an_amount_that_no_call_has() {
 
     writ.action(json!({"name": "free"})).await;
     let moved = json!({"matchAgentId": "agent", "matchActionName": "free"});
-    let warning = "this policy never matches: nothing under it declares an impact";
+    let warning = "this policy never matches: no action that it applies to declares an impact";
     has(&writ.operator.patch(&path, moved).await.ok(), json!({"warnings": [warning]}));
     writ.action(json!({"name": "open", "method": "GET", "metadata": {"requiredScope": null}}))
         .await;

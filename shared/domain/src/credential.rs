@@ -48,7 +48,7 @@ pub enum CredentialError {
     Disconnected(Owner),
     #[error("{0} is disabled while that principal is suspended")]
     OwnerSuspended(Owner),
-    #[error("its account has been connected again, and may be another")]
+    #[error("its account has been connected again, and may now be a different account")]
     AccountReplaced,
     #[error("{owner} cannot be used, since {cause}; reconnect it")]
     NeedsReconnect { owner: Owner, cause: &'static str },

@@ -26,7 +26,9 @@ pub struct ErasureRequest {
 impl Read for ErasureRequest {
     fn read(fields: &mut Fields) -> Option<Self> {
         match (fields.has("endUserId"), fields.has("invocationIds")) {
-            (false, false) => fields.fault("endUserId", "is required, or invocationIds"),
+            (false, false) => {
+                fields.fault("endUserId", "is required unless invocationIds is given")
+            }
             (true, true) => fields.fault("invocationIds", "cannot be given beside endUserId"),
             _ => {}
         }

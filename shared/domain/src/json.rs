@@ -47,7 +47,7 @@ pub fn check_depth(value: &Value) -> Result<(), Faults> {
     if fits(value, sizes::JSON_DEPTH) {
         return Ok(());
     }
-    Err(Faults::one("", format!("JSON is nested past the depth limit of {}", sizes::JSON_DEPTH)))
+    Err(Faults::one("", format!("JSON is nested past the maximum depth of {}", sizes::JSON_DEPTH)))
 }
 
 /// Names every integer that the parser could only have kept by rounding it.

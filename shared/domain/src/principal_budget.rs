@@ -64,7 +64,7 @@ impl BudgetSpent {
     fn message(&self) -> String {
         match self.budget {
             Budget::UnsentBytes => format!(
-                "This principal has spent its budget of unsent bytes: {} an hour of denied, refused and parked calls, previews and free-form requests. It is renewed in {} s.",
+                "This principal has spent its budget of unsent bytes: {} an hour of denied, refused and waiting calls, previews and free-form requests. It is renewed in {} s.",
                 sizes::name(MAX_UNSENT_BYTES),
                 self.retry_after_seconds
             ),

@@ -97,12 +97,12 @@ impl Reach {
         let mut warn = |field, message| warnings.push(Warning { field, message });
         if !self.limit_applies(limit) {
             let why = match dimension == CALLS {
-                true => "no action is under it".to_owned(),
+                true => "it applies to no action".to_owned(),
                 false => format!(
-                    "no action under it declares an impact with the dimension {dimension} and the unit {unit}"
+                    "no action that it applies to declares an impact with the dimension {dimension} and the unit {unit}"
                 ),
             };
-            warn("dimension", format!("this limit holds nothing back: {why}"));
+            warn("dimension", format!("this limit has no effect: {why}"));
         }
         if let Some(per) = &limit.per {
             if let Some(name) = first(&|its| !its.can_supply(per)) {
@@ -149,7 +149,9 @@ impl Reach {
         let amount =
             (policy.min_amount.is_some() && !self.policy_applies(policy)).then(|| Warning {
                 field: "minAmount",
-                message: "this policy never matches: nothing under it declares an impact".into(),
+                message:
+                    "this policy never matches: no action that it applies to declares an impact"
+                        .into(),
             });
         let agent = policy.match_agent_id.as_deref().and_then(|name| self.principal_warning(name));
         let agent = agent.map(|why| Warning {

@@ -41,7 +41,7 @@ pub fn name(bytes: usize) -> String {
 
 /// Something that is past its size limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("The {what} is {}past the limit of {}.", .bytes.map(|bytes| format!("{bytes} bytes, ")).unwrap_or_default(), name(*.limit))]
+#[error("The {what} is {}over the maximum of {}.", .bytes.map(|bytes| format!("{bytes} bytes, ")).unwrap_or_default(), name(*.limit))]
 pub struct TooLarge {
     what: &'static str,
     bytes: Option<usize>,

@@ -112,7 +112,7 @@ async fn metadata_that_does_not_hold_together_registers_nothing() {
         (json!({"resource": "https://bank.test/mcp"}), json!({}), "another resource"),
         (json!({"resource": null}), json!({}), "publishes no OAuth metadata"),
         (json!({"authorization_servers": []}), json!({}), "names no authorisation server"),
-        (json!({}), json!({"issuer": "https://honest.test"}), "that of another"),
+        (json!({}), json!({"issuer": "https://honest.test"}), "a different issuer"),
         (json!({}), json!({"code_challenge_methods_supported": ["plain"]}), "PKCE"),
         (json!({}), json!({"registration_endpoint": null}), "give clientId"),
     ] {

@@ -76,7 +76,7 @@ async fn only_an_answer_that_rules_the_tool_out_fails_a_governed_call() {
         (Act::Error(400, -32021), "unknown", "which Writ declines"),
         (Act::Result(wants_input), "unknown", "which Writ declines"),
         (Act::Result(json!({"resultType": "task"})), "unknown", "no final result"),
-        (Act::Result(json!("done")), "unknown", "no MCP result"),
+        (Act::Result(json!("done")), "unknown", "not an MCP result"),
         (Act::Events(answers_another), "unknown", "ended before the answer"),
         (Act::Events("<html>\n".into()), "unknown", "malformed"),
     ];

@@ -86,7 +86,7 @@ async fn a_result_past_the_limit_is_not_taken_for_a_success() {
     for dialect in [Dialect::Sessions, Dialect::SelfContained] {
         let (writ, server) = behind(dialect, json!({})).await;
         server.always(Act::tool_error(&"x".repeat(2 << 20)));
-        ends(&send(&writ).await, "unknown", "larger than the limit of 1 MiB");
+        ends(&send(&writ).await, "unknown", "larger than the maximum of 1 MiB");
     }
 }
 

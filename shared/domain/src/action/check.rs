@@ -54,9 +54,9 @@ impl Read for Check {
         let has_exists = fields.has("exists");
         let exists = fields.optional("exists", boolean);
         match (equals.as_ref().map(Expected::parse), has_exists) {
-            (None, false) => fields.fault("equals", "is required, or exists"),
+            (None, false) => fields.fault("equals", "is required unless exists is given"),
             (Some(_), true) => fields.fault("exists", "cannot be given beside equals"),
-            (None, true) if absent => fields.fault("absent", "is for equals; write exists: false"),
+            (None, true) if absent => fields.fault("absent", "can be used only with equals; to check that the path has no value, write exists: false"),
             (Some(Err(faults)), false) => fields.faults().add_under("equals", faults),
             _ => {}
         }
@@ -98,7 +98,7 @@ impl Expected {
 /// Why a check does not hold.
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Mismatch<'a> {
-    #[error("the reply is not whole JSON")]
+    #[error("the reply is cut off or is not JSON")]
     NotJson,
     #[error("{0} has no value")]
     NoValue(&'a Source),

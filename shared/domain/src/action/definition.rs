@@ -156,7 +156,7 @@ fn check_size(definition: &impl Serialize) -> Result<(), Faults> {
         return Ok(());
     }
     Err(refuse(format!(
-        "the definition is larger than the limit of {}",
+        "the definition is larger than the maximum of {}",
         sizes::name(sizes::DEFINITION)
     )))
 }

@@ -101,7 +101,10 @@ fn check_connection(
         return None;
     };
     for (field, _) in tokens.filter(|(_, other)| *other != id) {
-        parser.faults.add(field, format!("an action uses one integration, and this one uses {id}"));
+        parser.faults.add(
+            field,
+            format!("an action can use only one integration, and this one already uses {id}"),
+        );
     }
     let used = ConnectionUse { integration: id.to_string(), target: target.clone(), secrets };
     Some((field.clone(), used))

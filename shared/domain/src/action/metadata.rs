@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 
 use super::destination::Reach;
 use super::route::{self, Route};
-use super::spec::Spec;
+use super::spec::{MAX_INLINE_TIMEOUT_SECONDS, Spec};
 use crate::access::{Scope, scope_name};
 use crate::fault::Faults;
 use crate::fields::{Fields, Read};
@@ -108,7 +108,10 @@ impl Read for Metadata {
             live_content_resolution: fields.optional("liveContentResolution", collection),
         };
         if is_extension && !has_scope && metadata.required_scope.is_none() {
-            fields.fault("requiredScope", "is required of an action with a vendor; null is public");
+            fields.fault(
+                "requiredScope",
+                "is required of an action with a vendor; null makes the action public",
+            );
         }
         if is_extension && metadata.output_schema.as_ref().is_some_and(is_empty) {
             fields.fault("outputSchema", "must not be empty for an action with a vendor");
@@ -142,7 +145,7 @@ impl Metadata {
             && (self.vendor.is_some() || domain.starts_with("x."))
             && domain.strip_prefix(&prefix).is_none_or(str::is_empty)
         {
-            fields.fault("domain", format!("must start with {prefix} and go on with a name"));
+            fields.fault("domain", format!("must start with {prefix} followed by a name"));
         }
     }
 
@@ -176,7 +179,9 @@ impl Metadata {
         if spec.is_long()
             && (self.required_scope == Some(None) || self.snapshot_include == Some(true))
         {
-            let message = "is too long for a public action or one in the snapshot, whose caller cannot follow it";
+            let message = format!(
+                "must be at most {MAX_INLINE_TIMEOUT_SECONDS} for a public action or one in the snapshot, whose caller cannot come back for the result"
+            );
             faults.add("timeoutSeconds", message);
         }
         let is_guarded = spec.governed || spec.requires_approval || spec.require_end_user;

@@ -60,7 +60,9 @@ fn check_templates(url: Option<&str>, headers: &IndexMap<String, String>) -> Fau
     url.and_then(|url| UrlTemplate::parse(&mut parser, "url", url));
     HeaderTemplates::parse(&mut parser, headers);
     for mention in parser.mentions.iter().filter(|its| matches!(its.part, Part::Value(..))) {
-        parser.faults.add(&mention.field, "can hold no placeholder but a credential's");
+        parser
+            .faults
+            .add(&mention.field, "can hold placeholders only for secrets and connected accounts");
     }
     for name in headers.keys().filter(|name| SET_BY_WRIT.contains(&&*name.to_ascii_lowercase())) {
         parser.faults.add(join("headers", name), "is set by Writ; leave it out");
@@ -114,7 +116,7 @@ impl Server {
             ("headers", spec.headers.as_ref().is_some_and(|given| *given != self.headers)),
         ] {
             if differs {
-                faults.add(field, format!("is that of the server {}; leave it out", self.name));
+                faults.add(field, format!("comes from the server {}; leave it out", self.name));
             }
         }
         faults.or(())

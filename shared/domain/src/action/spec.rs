@@ -26,7 +26,7 @@ use crate::{json, schema};
 /// The longest time-out that an action may have.
 pub const MAX_TIMEOUT_SECONDS: u16 = 300;
 /// The longest time-out that fits in a caller's request.
-const MAX_INLINE_TIMEOUT_SECONDS: u16 = 20;
+pub(super) const MAX_INLINE_TIMEOUT_SECONDS: u16 = 20;
 const MAX_DATA_TTL_SECONDS: u32 = 10 * 365 * 24 * 60 * 60;
 const SUPPLIED_BY_ADAPTERS: [&str; 5] =
     ["urlTemplate", "headers", "auth", "bodyTemplate", "governed"];
@@ -260,7 +260,7 @@ impl Spec {
             (
                 "verify.tool",
                 read_tool == Some(Some(&own.tool)),
-                "would make the write again; name a tool that only reads",
+                "would repeat the write; name a tool that only reads",
             ),
         ] {
             if is_faulty {

@@ -136,7 +136,7 @@ impl Backend for Templates {
         match self.success_when.iter().try_for_each(run) {
             Ok(()) => Verdict::Succeeded,
             Err(why) => Verdict::Unknown(format!(
-                "the provider's reply shows no success (successWhen): {why}"
+                "the provider's reply does not show success (successWhen): {why}"
             )),
         }
     }

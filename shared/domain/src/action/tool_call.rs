@@ -80,7 +80,7 @@ impl ToolCall {
             };
             if value.text.len() > sizes::RENDERED_HEADER {
                 let limit = sizes::name(sizes::RENDERED_HEADER);
-                let message = format!("makes a header longer than the limit of {limit}");
+                let message = format!("makes a header longer than the maximum of {limit}");
                 return Err(Faults::one("input", message));
             }
             headers.extend(param_header(name).map(|name| (name, value)));
@@ -144,9 +144,9 @@ impl Backend for ToolCall {
         match &result.ending {
             Ending::Completed | Ending::HttpError => by_checks(),
             Ending::Refused(why) => Verdict::Failed(why.clone()),
-            Ending::ToolError(why) if self.is_governed => {
-                unless_it_failed(format!("{why}, and no failWhen says that nothing happened"))
-            }
+            Ending::ToolError(why) if self.is_governed => unless_it_failed(format!(
+                "{why}, and no failWhen check matched, so the write may have happened"
+            )),
             Ending::ToolError(why) => Verdict::Failed(why.clone()),
             Ending::ServerError(why) => unless_it_failed(why.clone()),
             Ending::Unreadable(why) => Verdict::Unknown(why.clone()),

@@ -208,7 +208,7 @@ impl FileUpdate {
             return github.look_up::<Contents>(&path).map(|_| None);
         }
         if answer.reply.truncated || answer.body["encoding"] == "none" {
-            return Err(unfit("is a file too large to compare; the limit is 700 KiB"));
+            return Err(unfit("is a file too large to compare; the maximum is 700 KiB"));
         }
         // Only its message tells a branch that is missing from a file that is new.
         let said = answer.body["message"].as_str().unwrap_or_default();

@@ -157,7 +157,7 @@ impl Adapter for Config {
             faults.add("subject", "must be one line, with no control characters");
         }
         if input.html.is_none() && input.text.is_none() {
-            faults.add("text", "is required, or html");
+            faults.add("text", "is required unless html is given");
         }
         faults.or(Box::new(NewEmail { input, id }))
     }

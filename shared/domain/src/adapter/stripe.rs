@@ -241,7 +241,7 @@ impl NewRefund {
         let Account { id } = stripe.get("/v1/account")?;
         if id != *account {
             return Err(Stop::credential(format!(
-                "the key is of the Stripe account {id:.100}, not {account}"
+                "the key belongs to the Stripe account {id:.100}, not {account}"
             )));
         }
         let path = format!("/v1/payment_intents/{}", self.input.payment_intent);

@@ -62,7 +62,7 @@ impl ToolList {
         let Some(Response { result }) =
             reply.json().and_then(|body| serde_json::from_value(body).ok())
         else {
-            return refuse("the server's answer is no list of tools".into());
+            return refuse("the server's answer is not a list of tools".into());
         };
         self.tools.extend(result.tools.into_iter().filter(|tool| tool["name"].is_string()));
         self.cursor = result.next_cursor.filter(|cursor| !cursor.is_empty());
@@ -72,7 +72,7 @@ impl ToolList {
         {
             let limit = sizes::name(sizes::TOOL_LIST);
             return refuse(format!(
-                "its list goes on past {MAX_PAGES} pages, 5,000 tools or {limit}"
+                "its list of tools is longer than the maximum of {MAX_PAGES} pages, 5,000 tools or {limit}"
             ));
         }
         Ok(())

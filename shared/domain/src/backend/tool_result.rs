@@ -107,10 +107,10 @@ impl ToolResult {
                 Some(_) => as_it_is(Ending::Unreadable("the server gave no final result".into())),
             },
             (None, None) if reply.truncated => as_it_is(Ending::Unreadable(format!(
-                "the tool's result is larger than the limit of {}",
+                "the tool's result is larger than the maximum of {}",
                 sizes::name(sizes::REPLY_READ)
             ))),
-            (None, None) => as_it_is(Ending::Unreadable("the answer is no MCP result".into())),
+            (None, None) => as_it_is(Ending::Unreadable("the answer is not an MCP result".into())),
         }
     }
 

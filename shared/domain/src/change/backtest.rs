@@ -75,7 +75,9 @@ impl Unjudged {
             Self::LookupsNotKept => "rules read their lookups, whose values were not kept",
             Self::ActionRedefined => "the change alters their action's impact, adapter or lookups",
             Self::InputNotKept => "their inputs are masked or erased",
-            Self::CountBeganEarlier => "a limit refused them on a count that the replay lacks",
+            Self::CountBeganEarlier => {
+                "a limit refused them because of calls from before the replay's start"
+            }
         }
     }
 }

@@ -32,7 +32,9 @@ impl Read for Protection {
             && approvers.groups.is_empty()
             && approvers.principals.len() < approvals.into()
         {
-            let message = format!("names too few to ever approve: approvals is {approvals}");
+            let message = format!(
+                "names too few people for any change to be approved: approvals is {approvals}"
+            );
             fields.fault("approvers.principals", message);
         }
         Some(Self { approvals: approvals?, approvers })

@@ -64,17 +64,17 @@ pub enum DiscoveryError {
     NoIssuer,
     #[error("its authorisation server, {0:.200}, publishes no metadata")]
     NoIssuerMetadata(String),
-    #[error("the metadata of its authorisation server is that of another, {0:.200}")]
+    #[error("the metadata of its authorisation server names a different issuer, {0:.200}")]
     OtherIssuer(String),
     #[error("its authorisation server does not offer PKCE with S256")]
     NoPkce,
     #[error(
-        "its authorisation server takes no registrations; register Writ there with the redirect {0}, and give clientId"
+        "its authorisation server does not let clients register themselves; register Writ there with the redirect URI {0}, and give clientId"
     )]
     NoRegistration(String),
     #[error("its authorisation server answered {status} to the registration: {said:.300}")]
     RegistrationRefused { status: u16, said: String },
-    #[error("its authorisation server's answers make no valid integration: {0}")]
+    #[error("its authorisation server's answers do not make a valid integration: {0}")]
     Invalid(Faults),
 }
 

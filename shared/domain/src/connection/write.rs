@@ -44,7 +44,9 @@ impl IntegrationWrite {
             match (given, known) {
                 ((true, true), _) => fields.fault("hostTemplate", "cannot be given beside hosts"),
                 ((false, false), Some(known)) => integration = known.integration(),
-                ((false, false), None) => fields.fault("hosts", "is required, or hostTemplate"),
+                ((false, false), None) => {
+                    fields.fault("hosts", "is required unless hostTemplate is given")
+                }
                 _ => {}
             }
             let per_account = given.1 || integration.host_template.is_some();
@@ -68,7 +70,7 @@ impl OAuth {
         if per_account && !grant.needs_person() {
             fields.fault(
                 "grant",
-                "has one account, so its integration needs hosts, not a hostTemplate",
+                "signs in to a single account, so the integration needs hosts instead of a hostTemplate",
             );
         }
         let has_page = grant.needs_person() || fields.has("authorizeUrl");
@@ -132,7 +134,13 @@ impl OAuth {
             ("keyId", self.key_id.is_some() && !signs),
         ] {
             if is_idle {
-                fields.fault(name, format!("is not for the grant {}", json::to_text(&self.grant)));
+                fields.fault(
+                    name,
+                    format!(
+                        "is not used by the grant {}; leave it out",
+                        json::to_text(&self.grant)
+                    ),
+                );
             }
         }
         if let Some(Some(key)) = secret

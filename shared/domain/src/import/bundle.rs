@@ -61,7 +61,7 @@ impl Bundle {
     fn parse(&mut self, bytes: &[u8], file: Option<&Url>) -> Result<Value, Unreadable> {
         self.bytes_left = self.bytes_left.checked_sub(bytes.len()).ok_or_else(|| {
             let limit = sizes::name(sizes::IMPORT_FILE);
-            Unreadable(format!("the document and its files are past the limit of {limit}"))
+            Unreadable(format!("the document and its files are larger than the maximum of {limit}"))
         })?;
         let mut value = read(bytes).map_err(|error| Unreadable(error.message))?;
         if let Some(file) = file {

@@ -135,8 +135,9 @@ fn import(
     let names = names::assign(&api.operations);
     let chosen = options.choose(api.operations.iter().zip(names).collect())?;
     if chosen.len() > max {
-        let message =
-            format!("has more operations than the limit of {max} actions; choose some with only");
+        let message = format!(
+            "has more operations than the maximum of {max} actions; choose some with `only`"
+        );
         return Err(Faults::one("spec", message));
     }
     let max_bytes = (MAX_SCHEMA_BYTES + 8 * json::size(references.root)) / chosen.len().max(1);

@@ -112,7 +112,7 @@ impl Options {
             [name.clone(), operation.route()].into_iter().chain(id).collect::<Vec<_>>()
         };
         only::choose(self.only.as_deref(), named, names, |entry| {
-            format!("{entry} is no operationId, action name or `METHOD /path` of the document")
+            format!("{entry} is not an operationId, action name or `METHOD /path` in the document")
         })
     }
 }
@@ -130,7 +130,7 @@ impl Read for Auth {
         if fields.has("user") && (fields.has("headerName") || fields.has("valueTemplate")) {
             fields.fault(
                 "user",
-                "is for Basic authentication, which has a header and a value of its own",
+                "is for Basic authentication, so it cannot be given with headerName or valueTemplate",
             );
         }
         let header_name = |value| {

@@ -199,7 +199,7 @@ impl<'a> Parameters<'a> {
         let is_open = shape.additional.as_ref().is_some_and(|others| others.types != Types::NONE);
         shape.types = Types::OBJECT;
         if is_open || shape.properties.is_empty() || !shape.properties.iter().all(is_plain) {
-            shape.losses.insert("a map, through which the caller can add any pair to the query");
+            shape.losses.insert("a map, through which the caller can add any query parameter");
             let input = inputs.add(parameter.name, "query", shape, parameter.is_required);
             self.query.push(placeholder(&input, ":deep"));
             return true;

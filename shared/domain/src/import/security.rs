@@ -117,7 +117,7 @@ impl<'a> Security<'a> {
         }
         let place = security.main_place(api, auth);
         if place.is_none() && auth.secret_name.is_some() && !auth.schemes.is_empty() {
-            faults.add("auth.secretName", "has no scheme left for it; name one in auth.schemes");
+            faults.add("auth.secretName", "would not be used, since auth.schemes already gives every security scheme a secret");
         }
         security.secrets.extend(place.zip(auth.secret_name.as_deref()));
         if auth.user.is_none() && security.secrets.iter().any(|(place, _)| *place == Place::Basic) {

@@ -58,7 +58,7 @@ pub(super) struct Tool<'a>(pub &'a Value);
 pub(super) enum Unusable {
     #[error("the server lists two tools of this name")]
     ListedTwice,
-    #[error("its inputSchema is not that of an object")]
+    #[error("its inputSchema does not describe an object")]
     NoSchema,
     #[error("it runs only as a task, which Writ does not start")]
     NeedsTask,

@@ -99,7 +99,7 @@ impl Read for IssuerWrite {
         if !fields.has("clientId") && !fields.has("audience") {
             fields.fault(
                 "clientId",
-                "is required for people to sign in, or else audience for workloads",
+                "is required unless audience is given; people sign in with clientId, and workloads with audience",
             );
         } else if !fields.has("clientId") && fields.has("clientSecret") {
             fields.fault("clientSecret", "needs a clientId");
@@ -117,7 +117,7 @@ impl Read for IssuerWrite {
         let grants =
             fields.required("grants", rule::list(0..=MAX_GRANTS, IssuerGrant::from_value))?;
         if !has_groups && grants.iter().any(|grant| grant.group.is_some()) {
-            fields.fault("groupsClaim", "is required, since a grant goes by a group");
+            fields.fault("groupsClaim", "is required, since a grant matches on a group");
         }
         let issuer = Issuer {
             issuer: url?,

@@ -37,7 +37,7 @@ pub struct IssuerGrant {
 impl Read for IssuerGrant {
     fn read(fields: &mut Fields) -> Option<Self> {
         if !fields.has("group") && !fields.has("claims") {
-            fields.fault("group", "is required, or claims");
+            fields.fault("group", "is required unless claims is given");
         }
         let environment = fields.optional("environment", rule::word(1..=68, "_-"));
         let grant = Self {
@@ -52,7 +52,7 @@ impl Read for IssuerGrant {
         };
         let is_empty = grant.role.is_none() && grant.scopes.is_empty() && grant.groups.is_empty();
         if is_empty && fields.faults().is_empty() {
-            fields.fault("role", "is required, or scopes or groups");
+            fields.fault("role", "is required unless scopes or groups is given");
         }
         Some(grant)
     }

@@ -42,7 +42,7 @@ impl Span {
     /// Reads `period` or `window`.
     pub(super) fn read(fields: &mut Fields) -> Option<Self> {
         match (fields.has("period"), fields.has("window")) {
-            (false, false) => fields.fault("period", "is required, or window in its place"),
+            (false, false) => fields.fault("period", "is required unless window is given"),
             (true, true) => fields.fault("window", "takes the place of period; give only one"),
             _ => {}
         }

@@ -81,7 +81,7 @@ impl Lookup {
 /// Why a successful reply gives a lookup no value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum UnusableReply {
-    #[error("the reply is not whole JSON")]
+    #[error("the reply is cut off or is not JSON")]
     NotJson,
     #[error("the reply is larger than {}; give the action a `select`", sizes::name(sizes::LOOKUP))]
     TooLarge,

@@ -89,12 +89,12 @@ impl AuthorizationRequest {
         let audience = given.get("resource").map_or(Ok(Audience::Mcp), |it| server.audience(it))?;
         if audience == Audience::Api && id != CLI_CLIENT_ID {
             return Err(
-                InvalidTarget.because("Only the writ command may ask a person for the API.")
+                InvalidTarget.because("Only the writ command may ask a person for access to the API. Use the MCP endpoint as the resource.")
             );
         }
         let environment = given.get("environment").map(str::to_owned);
         if !environment.as_deref().is_none_or(is_environment_name) {
-            return Err(InvalidRequest.because("environment must be the name of one."));
+            return Err(InvalidRequest.because("environment must be an environment's name."));
         }
         let client =
             Client { id: ClientId::recorded(id), name: client.client_name.clone(), audience };

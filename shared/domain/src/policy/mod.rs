@@ -130,17 +130,19 @@ impl Read for PolicyTerms {
         if let Some(Approvers { groups, principals, requester }) = &approvers {
             let others = principals.iter().filter(|name| match_agent_id.as_ref() != Some(name));
             if effect != Effect::RequireApproval {
-                fields
-                    .fault("approvers", "needs the effect require_approval: no other asks anyone");
+                fields.fault("approvers", "can be set only when the effect is require_approval");
             } else if groups.is_empty()
                 && others.count() + usize::from(*requester) < required_approvals.into()
             {
                 let message = format!(
-                    "names too few to ever approve: requiredApprovals is {required_approvals}, and nobody votes on their own request"
+                    "names too few people for any request to be approved: requiredApprovals is {required_approvals}, and nobody votes on their own request"
                 );
                 fields.fault("approvers.principals", message);
             } else if *requester && match_kind == Some(MatchKind::Custom) {
-                fields.fault("approvers.requester", "is for calls, and matchKind is custom");
+                fields.fault(
+                    "approvers.requester",
+                    "applies only to calls, so it cannot be set when matchKind is custom",
+                );
             }
         }
         if match_kind == Some(MatchKind::Custom) && match_action_name.is_some() {

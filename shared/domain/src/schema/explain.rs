@@ -85,7 +85,7 @@ fn unknown<'a>(
     let properties = owner.and_then(|owner| owner["properties"].as_object());
     let known: Vec<_> = properties.into_iter().flatten().map(|(name, _)| name.as_str()).collect();
     let message = match known.as_slice() {
-        [] => "is not a known field; none is taken here".to_owned(),
+        [] => "is not a known field; this object takes no fields".to_owned(),
         known => format!("is not a known field; the fields are {}", known.join(", ")),
     };
     for name in names {

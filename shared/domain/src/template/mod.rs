@@ -97,11 +97,13 @@ impl Parser {
                     self.faults.add(field, "`:path` is only for the path of a URL");
                 }
                 Part::Value(_, Style::Repeated) if !(whole_pair && parts.len() == 1) => {
-                    let message = "`:repeat` is only for the whole value of a form or query pair";
+                    let message =
+                        "`:repeat` is only for the whole value of a form field or query parameter";
                     self.faults.add(field, message);
                 }
                 Part::Value(_, Style::Deep) if !(whole_pair && parts.len() == 1) => {
-                    let message = "`:deep` is only for the whole value of a form or query pair";
+                    let message =
+                        "`:deep` is only for the whole value of a form field or query parameter";
                     self.faults.add(field, message);
                 }
                 Part::Value(_, Style::File)

@@ -63,7 +63,7 @@ pub(crate) enum TemplateError {
 /// What is wrong with the text between a placeholder's braces.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum PlaceholderError {
-    #[error("a secret's name is letters, digits, `_`, `.` and `-`")]
+    #[error("must name a secret, as in {{{{secret:STRIPE_KEY}}}}")]
     SecretName,
     #[error(transparent)]
     IntegrationId(Faults),

@@ -63,7 +63,7 @@ impl<'a> Render<'a> {
     pub(super) fn finish_part(&mut self, what: &str, limit: usize) -> Slotted {
         if self.out.text.len() > limit {
             let limit = sizes::name(limit);
-            self.faults.add("input", format!("makes {what} longer than the limit of {limit}"));
+            self.faults.add("input", format!("makes {what} longer than the maximum of {limit}"));
         }
         std::mem::take(&mut self.out)
     }

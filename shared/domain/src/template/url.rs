@@ -114,9 +114,10 @@ impl UrlTemplate {
         let name = pair.value.as_ref().and_then(|_| pair.literal_name());
         if name.is_none() {
             let Some(members) = value.as_object() else {
-                return render
-                    .faults
-                    .add(source.to_string(), "makes pairs of the query, so it must be an object");
+                return render.faults.add(
+                    source.to_string(),
+                    "is sent as query parameters, so it must be an object",
+                );
             };
             // Servers read `[key]` and `key]` as `key`, and PHP reads `a.b` as `a_b`.
             let stem = |name: &str| {
@@ -127,9 +128,10 @@ impl UrlTemplate {
                 self.query.iter().filter_map(Pair::literal_name).map(|its| stem(&its)).collect();
             let is_taken = |stem: String| stem.is_empty() || taken.contains(&stem);
             for name in members.keys().filter(|name| is_taken(stem(name))) {
-                render
-                    .faults
-                    .add(join(&source.to_string(), name), "is a pair that the action sets itself");
+                render.faults.add(
+                    join(&source.to_string(), name),
+                    "is a query parameter that the action sets itself",
+                );
             }
         }
         let mut begin = |key: &str, render: &mut Render| {

@@ -95,7 +95,7 @@ impl WebhookTerms {
         for (kind, name) in GROUPLESS_EVENTS {
             if !groups.is_empty() && events.as_ref().is_some_and(|named| named.contains(&kind)) {
                 fields
-                    .fault("events", format!("{name} belongs to no group; leave it or groups out"));
+                    .fault("events", format!("{name} is never sent to a webhook that has groups; leave out this event, or groups"));
             }
         }
         Self::new(name, format, events.unwrap_or_else(EventType::defaults), groups)

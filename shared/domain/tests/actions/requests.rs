@@ -196,7 +196,7 @@ fn invalid_input_is_told_what_to_send_instead() {
             r#"input.kind: must be one of ["a","b"]"#,
             "input.list.1: must be at most 9007199254740992",
             "input.n: must be of type null or integer",
-            "input.none.y: is not a known field; none is taken here",
+            "input.none.y: is not a known field; this object takes no fields",
             "input.x: is not a known field; the fields are kind, n, id, none, list",
         ]
     );

@@ -152,10 +152,10 @@ async fn a_plan_warns_of_a_limit_or_policy_that_no_declared_impact_reaches() {
         shell.write("writ/shop.yaml", file.replace(from, to));
         has(&shell.json(&writ.governor, "plan").await["warnings"], paths);
     }
-    shell.run(&writ.governor, "apply").await.says("2 warnings").says("holds nothing back");
-    shell.offline("check").await.says("holds nothing back");
+    shell.run(&writ.governor, "apply").await.says("2 warnings").says("limit has no effect");
+    shell.offline("check").await.says("limit has no effect");
     let create = "limits create sms --dimension sms --amount 1 --period day";
-    shell.run(&writ.operator, create).await.says("holds nothing back");
+    shell.run(&writ.operator, create).await.says("limit has no effect");
 }
 
 #[tokio::test]

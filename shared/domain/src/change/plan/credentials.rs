@@ -121,7 +121,7 @@ impl Known {
         if let Some(before) = entry.before().filter(|before| before.has_secret && keeps_secret)
             && matches!(&before.item, Item::Integration(old) if !new.terms.has_client_of(&old.terms))
         {
-            let message = "must be given again, or null, when the client, its grant or where it signs in changes, or a host is added for a token that Writ fetches";
+            let message = "must be given again, or set to null, when the client, its grant or its token URL changes, or when a host is added for a token that Writ fetches by itself";
             let remedy = Remedy::StoreClientSecret { id: new.id.clone() };
             faults.merge(Faults::one("oauth.clientSecret", message).with_remedy(Some(remedy)));
         }

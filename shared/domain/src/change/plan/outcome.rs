@@ -195,7 +195,7 @@ impl<'a> Outcome<'a> {
             };
             if let Some(server) = self.servers.missing(action) {
                 let message = format!(
-                    "{} calls the server {server}, so that cannot be deleted. Delete its actions first.",
+                    "{} calls the server {server}, so the server cannot be deleted. Delete its actions first.",
                     action.name
                 );
                 findings.conflict(*edit, "", message);
