@@ -19,6 +19,7 @@ pub enum EgressRule {
     Range(IpNet),
 }
 
+/// Text that is not an egress rule.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error(
     "{0:?} is neither HOST:PORT, such as billing.internal:8080 or [::1]:8080, \
@@ -50,6 +51,7 @@ impl EgressRule {
     }
 }
 
+/// The destinations that the operator has opened to Writ, beside public addresses.
 #[derive(Clone, Debug, Default)]
 pub struct EgressRules(Arc<[EgressRule]>);
 

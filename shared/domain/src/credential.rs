@@ -4,7 +4,7 @@ use crate::fault::Faults;
 use crate::owner::Owner;
 use crate::remedy::Remedy;
 
-/// A reason that will not mend itself: somebody must store, pin or connect something.
+/// Why a credential cannot be used. Retrying will not help: somebody must store, pin or connect something.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum CredentialError {
     #[error("the secret {0} does not exist")]

@@ -13,9 +13,10 @@ use crate::impact::Impact;
 use crate::invocation::{Grade, Invocation, ReadBackStatus, RejectionReason, State, Status};
 use crate::limit::{Limit, LimitScope, Tally};
 
+/// The kinds of event that a webhook can get.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 pub enum EventType {
-    /// A call was parked, or a free-form request was made.
+    /// A call began to wait for approval, or a free-form request was made.
     #[serde(rename = "approval.requested")]
     Parked,
     #[serde(rename = "approval.decided")]
@@ -40,6 +41,7 @@ pub enum EventType {
 }
 
 impl EventType {
+    /// Every kind.
     pub const ALL: [Self; 9] = [
         Self::Parked,
         Self::Decided,
@@ -75,7 +77,7 @@ impl EventType {
         }
     }
 
-    /// Fixed words, safe wherever text is taken for markup.
+    /// A title for the event. It is fixed text, so it is safe where markup is interpreted.
     pub fn headline(self) -> &'static str {
         match self {
             Self::Parked => "A request is waiting for approval",
@@ -108,12 +110,14 @@ impl FromIterator<EventType> for EventSet {
     }
 }
 
+/// Something that happened, as webhooks are told of it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Event {
     pub kind: EventType,
     pub data: EventData,
 }
 
+/// The details of an event. Those that do not apply to its kind are empty.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct EventData {
@@ -151,8 +155,8 @@ pub struct LimitLevel {
 }
 
 impl Event {
-    /// A call's error and evidence may quote its input or reply, so the summary has neither. A limit's
-    /// refusal gives only the limit's name and figures.
+    /// An event about a call. Its error and evidence may quote its input or reply, so the summary has
+    /// neither. A limit's refusal gives only the limit's name and figures.
     pub fn of_call(kind: EventType, record: &Invocation) -> Self {
         let state = record.state();
         let answer = record.attempts().last().and_then(|attempt| attempt.response_status);
@@ -171,6 +175,7 @@ impl Event {
         Self { kind, data: EventData { summary, ..EventData::of(record) } }
     }
 
+    /// The event for an approval's present status.
     pub fn of_approval(approval: &Approval, call: Option<&Invocation>) -> Self {
         let (title, status) = (&approval.title, approval.status);
         let voters = approval.votes.last().map_or("a policy".to_owned(), |last| match status {
@@ -199,7 +204,7 @@ impl Event {
         Self { kind, data }
     }
 
-    /// For a count of `limit` that is nearly full. `owner` is its agent or end user.
+    /// The event for a count of `limit` that is nearly full. `owner` is its agent or end user.
     pub fn of_count(limit: &Limit, owner: Option<&str>, tally: &Tally, now: Timestamp) -> Self {
         let Limit { id, name, dimension, unit, amount, .. } = limit.clone();
         let (used, resets_at) = (tally.used(now), limit.resets_at(tally, now));
@@ -235,6 +240,7 @@ impl Event {
         Some(Self::configured(principal, &format!("{event} {subject}{more}")))
     }
 
+    /// The event for a change of configuration, which `change` describes.
     pub fn configured(principal: &str, change: &str) -> Self {
         let summary = format!("{principal}: {change}");
         let data =

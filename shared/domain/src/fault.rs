@@ -7,10 +7,11 @@ use utoipa::ToSchema;
 
 use crate::remedy::Remedy;
 
-/// A hostile request can hold a fault for every few bytes; a reply names this many.
+/// The most faults that a reply names. A hostile request can hold one for every few bytes.
 const MAX_FAULTS: usize = 100;
 const MAX_TEXT_LENGTH: usize = 600;
 
+/// What is wrong with one field.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Fault {
     /// The dotted path of the innermost offending field.
@@ -22,17 +23,20 @@ pub struct Fault {
     pub remedy: Option<Remedy>,
 }
 
+/// All that is wrong with a request, up to 100 faults.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(transparent)]
 pub struct Faults(Vec<Fault>);
 
 impl Faults {
+    /// A list of one fault.
     pub fn one(path: impl Into<String>, message: impl Into<String>) -> Self {
         let mut faults = Self::default();
         faults.add(path, message);
         faults
     }
 
+    /// Adds a fault, unless the list has it already or is full.
     pub fn add(&mut self, path: impl Into<String>, message: impl Into<String>) {
         self.push(path.into(), message.into(), None);
     }
@@ -78,6 +82,7 @@ impl Faults {
         faults
     }
 
+    /// Adds the faults of `other`, with their paths unchanged.
     pub fn merge(&mut self, other: Faults) {
         self.add_under("", other);
     }

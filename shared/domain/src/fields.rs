@@ -30,6 +30,7 @@ impl Read for () {
     }
 }
 
+/// The members of a request that have not been read yet, and the faults found so far.
 pub struct Fields {
     members: Map<String, Value>,
     known: Vec<&'static str>,
@@ -37,6 +38,7 @@ pub struct Fields {
 }
 
 impl Fields {
+    /// Reads an object with `read`, and refuses each member that `read` did not ask for.
     pub fn read<T>(value: Value, read: impl FnOnce(&mut Fields) -> Option<T>) -> Result<T, Faults> {
         let Value::Object(members) = value else {
             return Err(Faults::one("", NOT_AN_OBJECT));
@@ -47,6 +49,7 @@ impl Fields {
         fields.faults.or(found)?.ok_or_else(|| Faults::one("", "is incomplete"))
     }
 
+    /// Reads a field, and records a fault if it is absent or null.
     pub fn required<T>(&mut self, name: &'static str, rule: impl Rule<T>) -> Option<T> {
         if !self.has(name) {
             self.fault(name, "is required");
@@ -84,10 +87,12 @@ impl Fields {
         }
     }
 
+    /// Records a fault at `path`.
     pub fn fault(&mut self, path: &str, message: impl Into<String>) {
         self.faults.add(path, message);
     }
 
+    /// The faults found so far.
     pub fn faults(&mut self) -> &mut Faults {
         &mut self.faults
     }

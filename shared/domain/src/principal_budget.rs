@@ -20,9 +20,9 @@ pub const MAX_EVALUATED_SIZE: usize = 16 * 1024;
 /// One of the budgets that each principal has in its environment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Budget {
-    /// What is stored for denied, refused and parked calls, previews and free-form requests.
+    /// What is stored for denied, refused and waiting calls, previews and free-form requests.
     UnsentBytes,
-    /// Parked calls and free-form requests that are still pending.
+    /// Waiting calls and free-form requests that are still pending.
     WaitingRequests,
 }
 

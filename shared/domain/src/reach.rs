@@ -18,7 +18,7 @@ pub struct Warning {
     pub message: String,
 }
 
-/// The actions and principals that limits and policies are held against.
+/// The actions and principals that limits and policies are checked against.
 pub struct Reach {
     actions: BTreeMap<String, Outline>,
     principals: HashSet<String>,
@@ -45,6 +45,7 @@ impl Outline {
 }
 
 impl Reach {
+    /// Outlines these actions, for the given principals that have keys.
     pub fn new<'a>(
         actions: impl IntoIterator<Item = &'a Definition>,
         principals: impl IntoIterator<Item = String>,
@@ -145,6 +146,7 @@ impl Reach {
         })
     }
 
+    /// Says why a policy can never match, or can never get the approvals that it requires.
     pub fn policy_warnings(&self, policy: &PolicyTerms) -> Vec<Warning> {
         let amount =
             (policy.min_amount.is_some() && !self.policy_applies(policy)).then(|| Warning {
@@ -192,6 +194,7 @@ impl Reach {
         warnings
     }
 
+    /// A warning, if no key has this principal.
     pub fn principal_warning(&self, name: &str) -> Option<String> {
         (!self.principals.contains(name)).then(|| format!("no key has the principal {name}"))
     }

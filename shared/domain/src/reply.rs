@@ -31,6 +31,7 @@ const ROOM_FOR_A_NOTE: usize = 128;
 /// A control character takes six bytes in JSON, and a stored reply has to fit one table item.
 const STORED_ESCAPED: usize = 4 * sizes::REPLY_STORED;
 
+/// A provider's reply, decoded and with secrets redacted.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reply {
     pub status: u16,
@@ -53,7 +54,8 @@ pub struct Reply {
 }
 
 impl Reply {
-    /// `body` is already decompressed; `truncated` says that it went on, or was dropped if it is empty.
+    /// Decodes and redacts a reply. `body` is already decompressed. `truncated` says that it was cut
+    /// short or, if it is empty, that it was dropped.
     pub fn read(
         status: StatusCode,
         headers: &HeaderMap,
@@ -96,6 +98,7 @@ impl Reply {
         self.body.len() + self.attachments.iter().map(json::size).sum::<usize>()
     }
 
+    /// Whether its status is 2xx.
     pub fn is_success(&self) -> bool {
         (200..300).contains(&self.status)
     }
@@ -107,6 +110,7 @@ impl Reply {
             || (self.status == 403 && (is_used_up || self.headers.contains_key("retry-after")))
     }
 
+    /// Whether its `Link` header points to a next page.
     pub fn links_to_next_page(&self) -> bool {
         let names_next = |parameter: &str| {
             parameter.split_once('=').is_some_and(|(name, relations)| {

@@ -20,10 +20,12 @@ use crate::{json, rule};
 pub struct HostEntry(String);
 
 impl HostEntry {
+    /// The entry for exactly this URL's host.
     pub fn of(url: &Url) -> Self {
         Self(url.host_str().unwrap_or_default().to_owned())
     }
 
+    /// The rule for an entry.
     pub fn from_value(value: Value) -> Result<Self, Faults> {
         let text = rule::text(1..=255)(value)?;
         let (dot, host) =
@@ -41,6 +43,7 @@ impl HostEntry {
         }
     }
 
+    /// Whether the entry allows this URL's host.
     pub fn covers(&self, url: &Url) -> bool {
         url.host_str().is_some_and(|host| {
             if self.0.starts_with('.') { host.ends_with(&self.0) } else { host == self.0 }
@@ -90,6 +93,7 @@ impl Secret {
         self.admits(wanted)
     }
 
+    /// Whether both its hosts and its placements are set.
     pub fn is_pinned(&self) -> bool {
         self.allowed_hosts.is_some() && self.allowed_placements.is_some()
     }
@@ -107,6 +111,7 @@ impl Secret {
     }
 }
 
+/// A request to store a secret.
 #[derive(Debug, ToSchema)]
 #[schema(rename_all = "camelCase")]
 pub struct SecretWrite {
@@ -146,6 +151,7 @@ impl SecretWrite {
         }
     }
 
+    /// The secret as this write leaves it. `current` is the one that it replaces.
     pub fn apply(&self, name: &str, current: Option<&Secret>, now: Timestamp) -> Secret {
         fn next<T: Clone + Ord>(
             given: &Option<Option<Vec<T>>>,
@@ -173,6 +179,7 @@ impl SecretWrite {
     }
 }
 
+/// The rule for a secret's value.
 pub fn value(value: Value) -> Result<SecretString, Faults> {
     match rule::string(value)? {
         text if text.is_empty() => Err(rule::refuse("must not be empty")),

@@ -46,6 +46,7 @@ impl From<&ApiKey> for Principal {
     }
 }
 
+/// A request to create a key.
 #[derive(Debug, ToSchema)]
 #[schema(rename_all = "camelCase")]
 pub struct NewKey {
@@ -87,6 +88,7 @@ impl Read for NewKey {
 }
 
 impl NewKey {
+    /// The key that this request creates, with its role's scopes spelt out.
     pub fn grant(&self, id: KeyId, environment: &str) -> ApiKey {
         let of_role =
             self.role.iter().flat_map(|role| role.scopes()).map(|scope| scope.0.to_owned());
@@ -114,16 +116,19 @@ pub struct Bearer<'a> {
 }
 
 impl<'a> Bearer<'a> {
+    /// The text of a new key, which is shown only once.
     pub fn mint(key: &ApiKey, random: u128) -> String {
         format!("{KEY_PREFIX}{}_{}{}", key.environment, key.id.0, token(&[random]))
     }
 
+    /// Reads the text of a key, without checking that the key exists.
     pub fn parse(text: &'a str) -> Option<Self> {
         let (environment, rest) = text.strip_prefix(KEY_PREFIX)?.rsplit_once('_')?;
         let key = KeyId(rest.get(..rest.len() / 2)?.parse().ok()?);
         is_environment_name(environment).then_some(Self { environment, key, text })
     }
 
+    /// The digest that is stored in place of the text.
     pub fn digest(&self) -> Digest {
         Digest::of(self.text)
     }

@@ -15,6 +15,7 @@ use crate::rule::{self, Rule};
 pub const DEFAULT_ENVIRONMENT: &str = "default";
 const MAX_GROUPS: usize = 20;
 
+/// Whether an environment may have this name.
 pub fn is_environment_name(name: &str) -> bool {
     (1..=64).contains(&name.len())
         && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_' || b == b'-')
@@ -23,14 +24,17 @@ pub fn is_environment_name(name: &str) -> bool {
 /// The principal of a call that is made to a public action without a key.
 pub const PUBLIC_PRINCIPAL: &str = "(public)";
 
+/// The rule for a principal's name.
 pub fn principal() -> impl Rule<String> {
     rule::label(1..=128)
 }
 
+/// The rule for an end user's id.
 pub fn end_user() -> impl Rule<String> {
     rule::word(1..=128, "._:@|-+'/#")
 }
 
+/// The rule for a scope's name.
 pub fn scope_name() -> impl Rule<String> {
     rule::word(1..=100, "._:/-")
 }

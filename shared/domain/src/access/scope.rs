@@ -44,6 +44,7 @@ impl AsRef<str> for Scope {
     }
 }
 
+/// A named set of scopes that a key or a grant can be given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
@@ -67,6 +68,7 @@ impl Role {
         if names.is_empty() { "none".into() } else { names.join(", ") }
     }
 
+    /// The scopes that the role holds.
     pub fn scopes(self) -> Vec<Scope> {
         let auditor = [
             Scope::ACTIONS_READ,

@@ -19,13 +19,13 @@ const ROUTES: [&str; 4] = ["import", "invocations", "effects", "previews"];
 /// The prefixes of action ids and of Writ's own tools.
 const PREFIXES: [&str; 2] = ["act_", "writ_"];
 
-/// A definition that has been read, but not yet held against the credentials that exist. It keeps
+/// A definition that has been read, but whose credentials have not been checked yet. It keeps
 /// its own faults until then, so that one reply names them all.
 #[derive(Clone, Debug)]
 pub struct DefinitionDraft {
     pub(crate) definition: Option<Definition>,
     pub(crate) faults: Faults,
-    /// Each use of a credential, after the field that makes it.
+    /// Each use of a credential, with the field that makes it.
     pub(crate) uses: Vec<(String, CredentialUse)>,
 }
 
@@ -55,6 +55,7 @@ impl DefinitionDraft {
     }
 }
 
+/// An action as an operator writes it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Definition {

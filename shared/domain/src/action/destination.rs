@@ -36,7 +36,8 @@ pub struct Uses {
     pub(super) by_field: Vec<(String, CredentialUse)>,
 }
 
-/// Holds credentials, governed calls and read-backs to one host that input cannot choose.
+/// Checks that credentials, governed calls and read-backs go to one host that input cannot choose,
+/// and lists the uses of credentials.
 pub(super) fn check(
     parser: &mut Parser,
     spec: &Spec,

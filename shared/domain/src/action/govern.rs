@@ -24,6 +24,7 @@ pub fn governed_changes(
     changes.into_iter().filter_map(|(field, changed)| changed.then_some(field)).collect()
 }
 
+/// Each safeguard's field, and whether the change may weaken it.
 fn safeguards(old: &Spec, new: &Spec) -> Vec<(&'static str, bool)> {
     vec![
         ("requiresApproval", old.requires_approval != new.requires_approval),
@@ -33,7 +34,7 @@ fn safeguards(old: &Spec, new: &Spec) -> Vec<(&'static str, bool)> {
         ("verify", old.verify.is_some() && old.verify != new.verify),
         // A read-back carries the write's headers, and one of them may say what a POST does.
         ("headers", old.verify.as_ref().is_some_and(Verify::posts) && old.headers != new.headers),
-        // So may the server that a read-back's tool is looked for at.
+        // Another server may give the read-back's tool another meaning.
         ("mcp", old.verify.is_some() && old.mcp.is_some() && old.url_template != new.url_template),
         // Even a first `failWhen` loosens a governed action: a failure gives its holds back.
         ("failWhen", old.governed && old.fail_when != new.fail_when),
@@ -49,8 +50,8 @@ fn safeguards(old: &Spec, new: &Spec) -> Vec<(&'static str, bool)> {
     ]
 }
 
-/// What loosens an action even in its first `verify`: a POST is repeated and never counted, and a
-/// failure gives holds back.
+/// The parts of a first `verify` that need `actions:govern`. Writ repeats a POST or a tool without
+/// counting it, and `failWhen` gives holds back.
 fn first_read_back(old: Option<&Spec>, new: &Spec) -> Vec<(&'static str, bool)> {
     let added = new.verify.as_ref().filter(|_| old.is_none_or(|old| old.verify.is_none()));
     vec![
@@ -60,6 +61,7 @@ fn first_read_back(old: Option<&Spec>, new: &Spec) -> Vec<(&'static str, bool)> 
     ]
 }
 
+/// Each field that says who may call the action, and whether the change may widen that.
 fn audience(old: &Definition, new: &Definition) -> Vec<(&'static str, bool)> {
     let (was, is) = (old.required_scope(), new.required_scope());
     let loosened = was.is_some() && was != is && (is.is_none() || was != Some(DEFAULT_SCOPE));

@@ -17,6 +17,7 @@ pub const MAX_PORTABLE_NAME_LENGTH: usize = 48;
 const MAX_TOOL_NAME_LENGTH: usize = 64;
 const HASH_LENGTH: usize = 10;
 
+/// What discovery publishes about one action.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ManifestEntry {
@@ -52,18 +53,22 @@ impl Definition {
         given.map_or(Some(DEFAULT_SCOPE), Option::as_deref)
     }
 
+    /// The vendor whose extension it is, if it is one.
     pub fn vendor(&self) -> Option<&str> {
         self.metadata.as_ref()?.vendor.as_deref()
     }
 
+    /// The direct route at which it is called.
     pub fn route(&self) -> Route {
         Route::new(self.published_method(), &self.uri())
     }
 
+    /// Whether it is offered as an MCP tool.
     pub fn is_exposed_to_mcp(&self) -> bool {
         self.metadata.as_ref().and_then(|metadata| metadata.expose_to_mcp).unwrap_or(true)
     }
 
+    /// Whether its metadata says that calls report progress.
     pub fn supports_progress(&self) -> bool {
         self.metadata.as_ref().and_then(|metadata| metadata.supports_progress).unwrap_or(false)
     }

@@ -17,11 +17,12 @@ use crate::schema;
 
 /// The namespace of actions that name no vendor.
 pub const DEFAULT_VENDOR: &str = "app";
+/// The scope that a caller needs, unless an action names another.
 pub const DEFAULT_SCOPE: &str = Scope::ACTIONS_INVOKE.0;
 const REQUIRED_OF_A_VENDOR: [&str; 7] =
     ["uri", "method", "domain", "resource", "verb", "outputSchema", "summary"];
 
-/// Only what was given is kept; the manifest derives the rest.
+/// How an action is published. Only what was given is kept, and discovery derives the rest.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Metadata {

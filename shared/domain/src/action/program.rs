@@ -62,7 +62,7 @@ fn backend(spec: &Spec, origins: &Origins) -> Result<(Box<dyn Backend>, Uses), F
 }
 
 impl Spec {
-    /// The name under which its calls share room with others to the same place: the host and port
+    /// The name by which calls to one provider are grouped: the host and port
     /// as its URL's template writes them, or its adapter's provider.
     pub fn provider_host(&self) -> String {
         if let Some(adapter) = &self.adapter {
@@ -225,7 +225,8 @@ impl Program {
     }
 }
 
-/// Such text would be sent as it is, but an approver could not tell it from a real slot.
+/// Finds input that looks like a credential's placeholder. It would be sent as plain text, but an
+/// approver could not tell it from a real placeholder.
 fn credential_lookalikes(input: &Value) -> Faults {
     const MESSAGE: &str =
         "holds text that looks like a secret's placeholder, which a governed action refuses";

@@ -21,7 +21,7 @@ use crate::template::{
     Values,
 };
 
-/// Values of the write's reply are kept on the invocation's record, which has to stay small.
+/// How much of the write's reply is kept in the call's record, which has to stay small.
 const MAX_KEPT_SIZE: usize = 8 * 1024;
 
 /// A `verify` rule, compiled.
@@ -74,6 +74,7 @@ impl ReadBackRule {
         })
     }
 
+    /// How long to wait before the first read-back.
     pub fn delay(&self) -> Duration {
         self.delay
     }
@@ -103,7 +104,7 @@ impl ReadBackRule {
         kept
     }
 
-    /// `response` is what [`Self::extract`] kept, or null when there was no reply.
+    /// Builds the read. `response` is what [`Self::extract`] kept, or null when there was no reply.
     pub fn request(
         &self,
         input: &Value,
@@ -115,6 +116,7 @@ impl ReadBackRule {
         render.faults.or(request)
     }
 
+    /// What the provider's `reply` to the read-back shows about the write.
     pub fn check(
         &self,
         reply: &Reply,

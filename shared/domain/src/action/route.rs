@@ -12,7 +12,8 @@ use crate::method::Method;
 use crate::path;
 use crate::rule::{refuse, text};
 
-/// Routes are ordered so that, of those that match a path, the most literal comes first.
+/// A method and a path with `{param}` segments. Of the routes that match one path, the most literal
+/// sorts first.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Route {
     pub method: Method,
@@ -81,6 +82,7 @@ pub struct RouteTable {
 }
 
 impl RouteTable {
+    /// Adds an action's route.
     pub fn insert(&mut self, route: Route, action: ActionId) {
         let end = route.segments.into_iter().fold(self, |node, segment| match segment {
             Segment::Literal(text) => node.literals.entry(text).or_default(),

@@ -17,7 +17,7 @@ pub(super) fn paths(value: Value) -> Result<Vec<String>, Faults> {
     list(1..=100, check::pattern)(value)
 }
 
-/// Selected values stay as the provider wrote them, so no number is rounded.
+/// The selected part of a value. It stays as the provider wrote it, so no number is rounded.
 #[derive(Serialize)]
 #[serde(untagged)]
 enum Picked<'a> {

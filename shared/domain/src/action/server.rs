@@ -54,7 +54,7 @@ impl Read for Server {
     }
 }
 
-/// A session serves many calls, so nothing of one call has a place in its URL or headers.
+/// Checks a server's URL and headers. A session serves many calls, so they cannot hold input.
 fn check_templates(url: Option<&str>, headers: &IndexMap<String, String>) -> Faults {
     let mut parser = Parser::default();
     url.and_then(|url| UrlTemplate::parse(&mut parser, "url", url));
@@ -86,7 +86,7 @@ impl Server {
         Self::from_value(body)
     }
 
-    /// An action that sends the server nothing but what every message to it has.
+    /// A stand-in action with only the server's URL and headers, for checking and compiling those.
     pub fn as_action(&self) -> Result<Definition, Faults> {
         let tool = json!({"server": self.name, "tool": "any"});
         let Self { url, headers, .. } = self;
@@ -100,7 +100,7 @@ impl Server {
             .unwrap_or_default()
     }
 
-    /// Each use of a credential, after the field that makes it.
+    /// Each use of a credential, with the field that makes it.
     pub(crate) fn credential_uses(&self) -> Vec<(String, CredentialUse)> {
         let uses =
             self.as_action().and_then(|mut action| self.bind(&mut action.spec)).unwrap_or_default();

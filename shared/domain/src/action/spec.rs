@@ -32,6 +32,7 @@ const SUPPLIED_BY_ADAPTERS: [&str; 5] =
     ["urlTemplate", "headers", "auth", "bodyTemplate", "governed"];
 pub(super) const DECLARATIONS: [&str; 4] = ["impact", "verify", "failWhen", "successWhen"];
 
+/// The fields of an action that its versions record. Changing any of them makes a new version.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Spec {
@@ -99,14 +100,17 @@ pub struct Spec {
 }
 
 impl Spec {
+    /// Whether its calls are graded and get receipts.
     pub fn is_governed(&self) -> bool {
         self.governed
     }
 
+    /// Whether its calls only read.
     pub fn is_read(&self) -> bool {
         self.method == Method::Get || self.read_only
     }
 
+    /// How long Writ waits for the provider's reply.
     pub fn timeout(&self) -> Duration {
         Duration::from_secs(self.timeout_seconds.into())
     }
@@ -116,6 +120,7 @@ impl Spec {
         self.timeout_seconds > MAX_INLINE_TIMEOUT_SECONDS
     }
 
+    /// How long a call may wait for approval.
     pub fn approval_ttl(&self) -> Duration {
         Duration::from_secs(self.approval_ttl_seconds.into())
     }
@@ -146,7 +151,7 @@ impl Spec {
             || self.success_when.is_some()
     }
 
-    /// A faulty field takes its default, so that the rules across fields can still be checked.
+    /// Reads the fields. A faulty one takes its default, so that the rules across fields can still be checked.
     pub(super) fn read(fields: &mut Fields, default_method: Method) -> Self {
         let checks = |fields: &mut Fields, name| {
             fields.optional(name, check::list).filter(|checks| !checks.is_empty())
@@ -208,7 +213,8 @@ impl Spec {
         spec
     }
 
-    /// What it supplies may be sent back unchanged, as in a definition that was read from Writ.
+    /// Takes the method and input schema from the adapter. The author may repeat them unchanged, as
+    /// a definition that was read from Writ does.
     fn take_from_adapter(&mut self, has_method: bool, fields: &mut Fields) {
         let Some(Ok((kind, adapter))) = self.adapter.as_ref().map(AdapterSpec::configured) else {
             return;

@@ -37,7 +37,7 @@ pub(super) struct ToolCall {
 /// The tool that reads a write back.
 struct ReadTool {
     name: String,
-    /// Whether the rule checks `isError`. To any other, an error is no record of the provider's.
+    /// Whether the rule checks `isError`. If it does not, a tool's error is always a mismatch.
     expects_error: bool,
     /// Whether the rule checks anything but `text`. A check that something is absent would hold of any text.
     needs_json: bool,

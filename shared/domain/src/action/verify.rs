@@ -50,7 +50,7 @@ pub struct Verify {
 }
 
 impl Verify {
-    /// Whether it is a POST, which Writ has only the operator's word that it may repeat.
+    /// Whether it is sent as a POST. Writ has only the operator's word that such a request just reads.
     pub(super) fn posts(&self) -> bool {
         self.method == Some(Method::Post) || self.tool.is_some()
     }

@@ -5,6 +5,7 @@ use crate::schema;
 use crate::template::BodyTemplate;
 
 impl Definition {
+    /// What is allowed in the definition but probably not meant, as sentences for its author.
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = Vec::new();
         if self.name.len() > MAX_PORTABLE_NAME_LENGTH && self.is_exposed_to_mcp() {

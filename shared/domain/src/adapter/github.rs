@@ -28,7 +28,7 @@ pub(super) const KIND: Kind = Kind {
     configure: configure::<Config>,
 };
 
-/// A commit here runs code with the repository's secrets.
+/// The folder of workflows, where a commit runs code with the repository's secrets.
 const WORKFLOWS: &str = ".github/workflows/";
 
 #[derive(Clone)]
@@ -64,7 +64,7 @@ impl Read for Config {
     }
 }
 
-/// A path that names only what it seems to.
+/// Refuses a path that could lead somewhere other than where it seems to.
 fn plain_path(path: String) -> Result<String, Faults> {
     let is_odd =
         |segment: &str| matches!(segment, "" | "." | "..") || segment.eq_ignore_ascii_case(".git");
@@ -194,7 +194,7 @@ impl FileUpdate {
         format!("{}/contents{}", self.repository(), segments.collect::<String>())
     }
 
-    /// It is the message's last line, so one call's message cannot pass for another's.
+    /// The commit message's last line, which names the call. No input can come after it.
     fn trailer(&self) -> String {
         format!("Writ-Invocation: {}", self.id)
     }

@@ -31,9 +31,9 @@ use crate::rule::{self, refuse};
 use crate::secret::SecretName;
 
 const KINDS: &[Kind] = &[stripe::KIND, github::KIND, resend::KIND];
-/// The name under which a provider's record holds the invocation's id.
+/// The name under which a provider's record holds the call's id.
 const TAG: &str = "writ_invocation";
-/// What stands for the invocation's id in a sketch.
+/// What stands for the call's id in a sketch.
 const TAG_PLACEHOLDER: &str = "{{invocation.id}}";
 /// How far a provider's clock may be behind this one.
 const SKEW: SignedDuration = SignedDuration::from_mins(15);
@@ -43,7 +43,7 @@ pub type Origins = BTreeMap<String, Url>;
 
 /// What is fixed about one type of adapter.
 pub(crate) struct Kind {
-    /// `provider.deed`.
+    /// `provider.operation`, such as `stripe.refund`.
     name: &'static str,
     origin: &'static str,
     pub method: Method,
@@ -79,10 +79,10 @@ pub(crate) trait Adapter: Send + Sync {
         None
     }
 
-    /// `input` may be only a sketch, when a policy is tried out.
+    /// Measures a call's impact. `input` may be incomplete, when a policy is tried out.
     fn impact(&self, input: &Value) -> Vec<Impact>;
 
-    /// `input` fits the schema. Paths in the faults are relative to it.
+    /// The write for an `input` that fits the schema. Paths in the faults are relative to the input.
     fn operation(&self, input: &Value, id: InvocationId) -> Result<Box<dyn Operation>, Faults>;
 }
 
@@ -96,13 +96,13 @@ pub(crate) trait Operation: Send + Sync {
         false
     }
 
-    /// What the write changes, if the provider cannot make it conditional on what was inspected.
+    /// What the write changes, if the provider cannot make it conditional on what the preflight read.
     /// Approved calls with one subject are sent one at a time.
     fn subject(&self) -> Option<&str> {
         None
     }
 
-    /// The write, tagged with the invocation's id. `basis` comes from the inspection.
+    /// The write, tagged with the call's id. `basis` comes from the preflight.
     fn write(&self, basis: Option<&str>) -> Write;
 
     /// Looks in the provider's own records: at `reference` if the write was answered, else by its tag.

@@ -5,7 +5,7 @@ use utoipa::ToSchema;
 
 use crate::{diff, json};
 
-/// As JSON. A preview keeps it in one stored item with an input of the largest size.
+/// The largest diff, as JSON. A preview keeps it in one stored item with an input of the largest size.
 const MAX_DIFF_BYTES: usize = 96 * 1024;
 const MAX_TEXT_LENGTH: usize = 1024;
 
@@ -17,7 +17,7 @@ pub struct Preflight {
     pub basis: Option<String>,
 }
 
-/// Its text comes from an agent or a provider, and is never markup.
+/// One labelled fact for an approver. Its text comes from an agent or a provider, and is never markup.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Fact {
     pub label: String,
@@ -25,6 +25,7 @@ pub struct Fact {
     pub detail: Detail,
 }
 
+/// The value of a fact.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Detail {

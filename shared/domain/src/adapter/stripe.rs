@@ -32,7 +32,7 @@ pub(super) const KIND: Kind = Kind {
 /// Stripe's amounts have at most twelve digits.
 const MAX_AMOUNT: u64 = 999_999_999_999;
 
-/// The label of the fact that votes are bound to. Parked calls are stored with it.
+/// The label of the fact that votes are bound to. Waiting calls are stored with it.
 const REFUNDED: &str = "Already refunded";
 
 #[derive(Clone)]

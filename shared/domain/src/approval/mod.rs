@@ -22,15 +22,16 @@ use crate::policy::{Decision, Effect};
 /// Why a request is cancelled, and cannot be approved in the moments before that.
 pub const AUTHORITY_LOST: &str = "The key that made this request may no longer make it.";
 
-/// The version of the facts that a call is parked with.
+/// The version of the facts that a call's approval starts with.
 fn first_review() -> u32 {
     1
 }
 
+/// What is waiting for approval.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ApprovalKind {
-    /// A parked call.
+    /// A call.
     Action,
     /// A free-form request.
     Custom,
@@ -38,6 +39,7 @@ pub enum ApprovalKind {
     Change,
 }
 
+/// Where an approval stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ApprovalStatus {
@@ -63,6 +65,7 @@ pub enum DecisionOrigin {
     System,
 }
 
+/// The stored record of a call's, change's or free-form request's wait for people.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Approval {
@@ -71,7 +74,7 @@ pub struct Approval {
     pub status: ApprovalStatus,
     pub title: String,
     pub description: Option<String>,
-    /// Of a free-form request. What a parked call would send is read from the call.
+    /// A free-form request's data. What a waiting call would send is read from the call.
     pub payload: Option<Value>,
     pub requested_by: Party,
     pub decision: Decision,
@@ -106,7 +109,7 @@ pub enum Reconsideration {
 }
 
 impl Approval {
-    /// Pending, unless `decision` has already settled it.
+    /// A new approval. It is pending, unless `decision` has already settled it.
     pub fn open(
         id: ApprovalId,
         kind: ApprovalKind,
@@ -164,6 +167,7 @@ impl Approval {
         }
     }
 
+    /// The call that it is for, if it is for one. The two share their serial.
     pub fn invocation_id(&self) -> Option<InvocationId> {
         (self.kind == ApprovalKind::Action).then_some(InvocationId(self.id.0))
     }
@@ -193,6 +197,7 @@ impl Approval {
             && client.as_ref().is_some_and(|client| client.audience == Audience::Mcp)
     }
 
+    /// Whether this principal has cast a vote that still counts.
     pub fn has_vote_of(&self, principal: &str) -> bool {
         self.votes.iter().any(|vote| vote.counts && vote.principal == principal)
     }
@@ -229,7 +234,8 @@ impl Approval {
         )
     }
 
-    /// One denial ends it; enough approvals pass it. A vote replaces its principal's void one.
+    /// Adds a vote, in place of any earlier one by the same principal. One denial ends the approval,
+    /// and enough approving votes pass it.
     pub fn cast(&mut self, vote: Vote) {
         let (choice, at) = (vote.decision, vote.at);
         self.votes.retain(|earlier| earlier.principal != vote.principal);

@@ -10,6 +10,7 @@ use crate::{json, rule};
 
 const DAY: u32 = 24 * 60 * 60;
 
+/// A request for approval of something that is not a call.
 #[derive(Clone, Debug, ToSchema)]
 #[schema(rename_all = "camelCase")]
 pub struct NewApproval {
@@ -34,6 +35,7 @@ impl Read for NewApproval {
     }
 }
 
+/// The body of a vote.
 #[derive(Clone, Debug, ToSchema)]
 #[schema(rename_all = "camelCase")]
 pub struct Ballot {

@@ -11,6 +11,7 @@ use crate::access::Authority;
 use crate::id::KeyId;
 use crate::policy::{Approvers, Decision};
 
+/// Which way an approver voted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Choice {
@@ -18,6 +19,7 @@ pub enum Choice {
     Deny,
 }
 
+/// One approver's vote.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Vote {

@@ -120,6 +120,7 @@ impl Count {
     }
 }
 
+/// Whether the value that `limit` counts by was not kept with the call.
 fn is_blind(limit: &Limit, call: &PastCall) -> bool {
     match limit.per {
         Some(_) if !call.record.privacy.shows_input() => true,
@@ -148,7 +149,8 @@ impl Side {
             }
             demands.push((place, limit, bucket, amount));
         }
-        // One that a rule stopped is taken to succeed. One that failed, or that people stopped, is not.
+        // A call that a rule stopped at the time is assumed to succeed now. One that failed, or that
+        // people denied, is not.
         let was_stopped = match Verdict::recorded(record) {
             Verdict::NeedsApproval => by_policies == Verdict::Allowed && !record.was_attempted(),
             verdict => verdict != Verdict::Allowed,
@@ -213,7 +215,7 @@ impl Backtest {
         }
     }
 
-    /// The change's verdict on a call, if that is news.
+    /// The change's verdict on a call, if it differs from both the old rules' and the recorded one.
     fn judge(&mut self, call: &PastCall) -> Result<Option<Verdict>, Unjudged> {
         let (record, action) = (call.record, call.record.action.id);
         let (old, new) = (&self.before.rules, &self.after.rules);

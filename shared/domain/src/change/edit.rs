@@ -16,7 +16,7 @@ pub struct Change {
     pub edits: Vec<Edit>,
     /// The kinds whose items are removed unless an edit names them.
     pub prune: BTreeSet<Kind>,
-    /// Whether it says how things should be, as files do, so that what it leaves out is worth telling.
+    /// Whether it declares the whole configuration, as files do. The plan then lists what it leaves out.
     pub is_declaration: bool,
     pub note: Option<String>,
     /// What was asked for and is left out.
@@ -61,9 +61,9 @@ pub struct Edit {
     pub host: Option<String>,
     /// Where it stands in its request, such as `actions.2`. It is empty if it is the whole request.
     pub path: String,
-    /// Why it could not be read. They are reported with whatever else is wrong.
+    /// The faults that kept it from being read. They are reported with whatever else is wrong.
     pub faults: Faults,
-    /// Each use of a credential, after the field that makes it.
+    /// Each use of a credential, with the field that makes it.
     pub uses: Vec<(String, CredentialUse)>,
 }
 

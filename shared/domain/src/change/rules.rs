@@ -21,7 +21,7 @@ use crate::policy::{Effect, Policies, Policy, PolicyTerms, Subject};
 pub struct PastCall<'a> {
     pub record: &'a Invocation,
     pub input: &'a Value,
-    /// What its lookups gave. They are kept only with a call that was parked.
+    /// What its lookups gave. They are kept only with a call that waited for approval.
     pub lookups: &'a Value,
     /// Keeps the values that limits count by out of a stored backtest.
     pub key: &'a DigestKey,

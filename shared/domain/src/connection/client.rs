@@ -7,6 +7,7 @@ use utoipa::ToSchema;
 use super::ACCOUNT_HOST;
 use crate::address::web_url;
 
+/// Writ's OAuth client at a provider.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct OAuth {

@@ -14,6 +14,7 @@ use crate::json;
 use crate::rule;
 use crate::secret::HostEntry;
 
+/// The hosts of one provider, and how its accounts sign in.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Integration {
@@ -92,13 +93,14 @@ impl Integration {
         self.oauth.as_ref().filter(|oauth| !oauth.grant.needs_person())
     }
 
-    /// Names the account that its own client is, which any change to the client or its hosts makes another.
+    /// Identifies the account that its own client signs in to. Any change to the client or its hosts
+    /// makes it a different account.
     pub fn own_account(&self) -> Option<Digest> {
         self.own_client().map(|client| Digest::of(json::to_text(&(client, &self.hosts))))
     }
 
-    /// Whether the client secret of `before` could get no token but of the same account, for the same
-    /// hosts. Where Writ fetches tokens unasked, to add a host is to move the secret's power to it.
+    /// Whether the client secret of `before` would get tokens only for the same account and hosts.
+    /// Where Writ fetches tokens by itself, adding a host would let the secret be used there too.
     fn has_own_account_of(&self, before: &Self) -> bool {
         let account = |of: &Self| {
             of.own_client()
@@ -116,7 +118,7 @@ pub(super) fn around_braces(template: &str) -> Option<(&str, &str)> {
     Some((before, rest.split_once('}')?.1))
 }
 
-/// A template that names no port allows any, as an entry of `hosts` does.
+/// Whether `host` fits a host template. One that names no port allows any, as an entry of `hosts` does.
 pub(super) fn fits(template: &str, host: &str) -> bool {
     let compared = if template.contains(':') { host } else { split_port(host).0 };
     let label = around_braces(template)

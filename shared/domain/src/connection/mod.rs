@@ -43,6 +43,7 @@ pub struct ConnectionUse {
 }
 
 impl ConnectionUse {
+    /// How its secrets are used, once the account's host is known to be `origin`.
     pub fn secret_uses(&self, origin: &Url) -> impl Iterator<Item = SecretUse> {
         self.secrets.iter().map(|(name, placement)| SecretUse {
             name: name.clone(),
@@ -102,6 +103,7 @@ pub struct Bounds {
 }
 
 impl Bounds {
+    /// Whether the tokens may go to `origin`.
     pub fn covers(&self, origin: &Url) -> bool {
         self.host
             .as_deref()
@@ -118,7 +120,7 @@ pub struct Account {
     pub id: String,
     pub integration: String,
     pub host: Option<String>,
-    /// Connecting again makes it another account, for all that Writ can know.
+    /// When it was connected. Writ treats an account that is connected again as a different one.
     pub connected_at: Timestamp,
 }
 
@@ -132,6 +134,7 @@ pub struct Connection {
 }
 
 impl Connection {
+    /// The account, as a call's record names it.
     pub fn account(&self) -> Account {
         Account {
             id: self.owner.connection_id(),

@@ -30,6 +30,7 @@ impl Read for AccountRef {
     }
 }
 
+/// A request to connect an account with a token that the caller already has.
 #[derive(Debug, ToSchema)]
 #[schema(rename_all = "camelCase")]
 pub struct NewConnection {
@@ -60,6 +61,7 @@ fn token(value: Value) -> Result<SecretString, Faults> {
     Ok(text.into())
 }
 
+/// The query of a list of connections.
 #[derive(Debug, IntoParams)]
 #[into_params(parameter_in = Query, rename_all = "camelCase")]
 pub struct ConnectionFilter {
@@ -70,6 +72,7 @@ pub struct ConnectionFilter {
 }
 
 impl ConnectionFilter {
+    /// Reads the query's parameters.
     pub fn read(fields: &mut Fields) -> Self {
         Self {
             integration: fields.optional("integration", integration_id),

@@ -13,6 +13,7 @@ use crate::json;
 use crate::rule::{self, refuse};
 use crate::secret::{self, HostEntry};
 
+/// A request to declare or replace an integration.
 pub struct IntegrationWrite {
     pub integration: Integration,
     /// `oauth.clientSecret`. Left out it is kept, and null removes it.

@@ -80,6 +80,7 @@ impl Amount {
         self.path().filter(|_| self.root == LOOKUP)?.parts().first().map(String::as_str)
     }
 
+    /// The amount for one call, or `None` if the value that gives it is absent.
     pub fn evaluate(&self, input: &Value, lookups: &Value) -> Result<Option<u64>, Faults> {
         let fault = |message: &str| {
             Faults::one(

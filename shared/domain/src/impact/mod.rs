@@ -14,12 +14,15 @@ use crate::fault::Faults;
 use crate::fields::{Fields, Read};
 use crate::rule::{Rule, choice, refuse, string};
 
+/// The dimension whose unit is a currency.
 pub const MONEY: &str = "money";
+/// The dimension that counts changed records.
 pub const RESOURCE_MUTATIONS: &str = "resource_mutations";
 /// The dimension in which every call counts, whatever its action declares.
 pub const CALLS: &str = "calls";
 pub(crate) const EMAILS: &str = "emails";
 
+/// Whether an impact's amount is exact or an upper bound.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Bound {
@@ -28,6 +31,7 @@ pub enum Bound {
     UpperBound,
 }
 
+/// How much each call of an action changes, as an operator declares it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct ImpactDeclaration {
     /// `money`, `resource_mutations`, or a name of your own.

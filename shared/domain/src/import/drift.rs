@@ -33,7 +33,7 @@ impl ToolState {
     }
 }
 
-/// One tool of a server, held against the actions.
+/// One tool of a server, compared with the actions.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ToolReport {
@@ -63,7 +63,7 @@ impl KnownTools {
     }
 }
 
-/// Holds what `server` lists against the live `actions`. Drift comes first, and then the order of names.
+/// Compares what `server` lists with the live `actions`. Drift comes first, and then the order of names.
 pub fn compare_tools<'a>(
     server: &str,
     listed: &[Value],
@@ -112,7 +112,8 @@ pub fn compare_tools<'a>(
     reports
 }
 
-/// An action that was written by hand has no digest, and so nothing to differ from.
+/// Whether the tool has changed since the action was imported. One written by hand has no digest,
+/// and is never outdated.
 fn is_outdated(action: &Definition, tool: Tool) -> bool {
     let own = action.spec.mcp.as_ref().filter(|its| its.tool == tool.name());
     own.and_then(|its| its.digest.as_ref()).is_some_and(|digest| *digest != tool.digest())

@@ -64,7 +64,7 @@ pub struct Limit {
     #[serde(flatten)]
     pub span: Span,
     pub amount: u64,
-    /// By id, so that a rename escapes nothing.
+    /// The one action that it counts. It is kept by id, so that renaming the action does not escape it.
     pub action: Option<ActionId>,
     pub scope: LimitScope,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -290,6 +290,7 @@ impl Read for NewLimit {
     }
 }
 
+/// A request to rename a limit or to change its amount.
 #[derive(Clone, Debug, ToSchema)]
 pub struct LimitChange {
     pub name: Option<String>,
@@ -309,6 +310,7 @@ fn name() -> impl Rule<String> {
     rule::label(1..=200)
 }
 
+/// The rule for an amount, which must fit a store's signed 64-bit counter.
 pub fn amount() -> impl Rule<u64> {
     rule::integer(0..=i64::MAX.unsigned_abs())
 }

@@ -110,7 +110,7 @@ impl fmt::Display for Per {
     }
 }
 
-/// The looked-up `per` values that a call was parked with, as digests. Those of its input need no
+/// The looked-up `per` values that a call had when it began to wait, as digests. Those of its input need no
 /// binding, since the input cannot change.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct BoundValues(Vec<(Per, Option<Digest>)>);

@@ -173,6 +173,7 @@ pub struct Window {
 }
 
 impl Period {
+    /// The period that `at` falls in.
     pub fn window(self, at: Timestamp) -> Window {
         let civil = Offset::UTC.to_datetime(at);
         let (start, hours) = match self {

@@ -20,7 +20,7 @@ pub(crate) struct Strike {
 pub(super) fn replace(json: &[u8], mut echoes: &[Strike]) -> Vec<u8> {
     let mut out = Vec::with_capacity(json.len());
     let (mut at, mut in_string) = (0, false);
-    // The echo that the marker just written stands for.
+    // The echo whose replacement was written last, so that it is written only once.
     let mut marked = None;
     while let Some(&byte) = json.get(at) {
         let rest = &json[at..];

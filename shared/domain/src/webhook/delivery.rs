@@ -35,24 +35,28 @@ pub struct Notice<'a> {
 }
 
 impl Receiver {
+    /// A receiver at `url`, with a new signing key made of `random`.
     pub fn new(url: Url, random: [u128; 2]) -> Self {
         Self { url, key: random.map(u128::to_be_bytes).concat() }
     }
 
+    /// The key that checks its signatures, as Standard Webhooks writes it.
     pub fn signing_key(&self) -> String {
         format!("{KEY_PREFIX}{}", BASE64.encode(&self.key))
     }
 
+    /// Both secrets as one value for the vault.
     pub fn to_secret(&self) -> SecretString {
         format!("{} {}", BASE64.encode(&self.key), self.url).into()
     }
 
+    /// Reads what [`Self::to_secret`] wrote.
     pub fn from_secret(secret: &SecretString) -> Option<Self> {
         let (key, url) = secret.expose_secret().split_once(' ')?;
         Some(Self { url: url.parse().ok()?, key: BASE64.decode(key.as_bytes()).ok()? })
     }
 
-    /// The id stays the same across retries, and the time and signature are new for each.
+    /// The signed request for one attempt. Retries keep the id, and get a new time and signature.
     pub fn request(&self, format: Format, notice: &Notice, now: Timestamp) -> Filled {
         let link = notice
             .public_url
@@ -108,7 +112,8 @@ fn standard_body(notice: &Notice, url: Option<String>) -> String {
     json::to_text(&Body { kind: notice.event.kind, timestamp: notice.id.0.time(), data })
 }
 
-/// Slack reads mentions and links in every kind of text but `plain_text`, so only that kind holds an agent's words.
+/// A Slack message. Slack reads mentions and links in every kind of text but `plain_text`, so only
+/// that kind holds an agent's words.
 fn slack_body(notice: &Notice, link: Option<String>) -> String {
     #[derive(Serialize)]
     struct Body {

@@ -18,6 +18,7 @@ use crate::fields::{Fields, Read};
 use crate::id::WebhookId;
 use crate::{access, rule};
 
+/// The form of the requests that a webhook gets.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Format {
@@ -122,6 +123,7 @@ impl From<&Webhook> for WebhookTerms {
     }
 }
 
+/// A request to create a webhook.
 #[derive(ToSchema)]
 pub struct NewWebhook {
     /// By default, the URL's host.

@@ -1,4 +1,4 @@
-//! Holding a change against the secrets that exist, and the integrations that it would leave.
+//! Checking a change against the secrets that exist, and the integrations that it would leave.
 
 use std::collections::HashMap;
 
@@ -17,7 +17,7 @@ use crate::remedy::Remedy;
 use crate::secret::Secret;
 use crate::secret_use::SecretUse;
 
-/// One worker sends an event to all of them side by side.
+/// The most webhooks of an environment. One worker sends an event to all of them at once.
 const MAX_WEBHOOKS: usize = 20;
 
 /// Checks every use of a credential, and gives the secrets that the change pins.
@@ -130,7 +130,7 @@ impl Known {
 
     fn check(&self, wanted: &CredentialUse) -> Result<(), CredentialError> {
         match wanted {
-            // Such an author is refused afterwards, having learnt nothing about which secrets exist.
+            // An author without `secrets:read` is refused later, and must not learn which secrets exist.
             _ if self.credentials.secrets.is_none() => Ok(()),
             CredentialUse::Secret(wanted) => self.check_secret(wanted),
             CredentialUse::Adapter(spec) => {

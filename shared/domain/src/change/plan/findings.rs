@@ -42,6 +42,8 @@ impl Findings {
         self.faults.add_under(&path(edit, field), faults);
     }
 
+    /// Records that another item is in the way. In a request for one item that is a conflict, and in
+    /// any other an ordinary fault.
     pub fn conflict(&mut self, edit: Option<&Edit>, field: &str, message: String) {
         match edit {
             Some(edit) if edit.path.is_empty() => _ = self.conflict.get_or_insert(message),

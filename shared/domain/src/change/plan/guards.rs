@@ -1,4 +1,4 @@
-//! Whether a change's policies and limits can be kept, and guard what they seem to.
+//! The checks on a change's policies and limits: that they are valid, and apply to some call.
 
 use std::collections::HashMap;
 
@@ -39,7 +39,7 @@ pub(super) fn check(snapshot: &Snapshot, outcome: &Outcome, findings: &mut Findi
             continue;
         }
         let spec = action.map(|(_, action)| &action.spec);
-        // One whose lookup has gone can still be kept, turned off, or as a limit be adjusted.
+        // A rule whose lookup is gone can still be left as it is, disabled or, if a limit, adjusted.
         let is_by_id = entry.edit.is_some_and(|edit| edit.target != Target::Named);
         let verb = entry.step.as_ref().map(|step| step.verb);
         let (is_kept, is_adjusted) =
@@ -63,7 +63,8 @@ pub(super) fn check(snapshot: &Snapshot, outcome: &Outcome, findings: &mut Findi
     check_overlap(outcome, findings);
 }
 
-/// Only a gateway knows which principals have keys, so without one all are taken to.
+/// The actions and principals that rules can apply to. Only a gateway knows which principals have
+/// keys, so offline every principal that a policy names is assumed to have one.
 fn reach(snapshot: &Snapshot, outcome: &Outcome) -> Reach {
     let actions = outcome.live().filter_map(Item::definition);
     if !snapshot.is_offline() {
@@ -77,7 +78,8 @@ fn reach(snapshot: &Snapshot, outcome: &Outcome) -> Reach {
     Reach::new(actions, named)
 }
 
-/// Renaming an action in a file takes its guards along, and leaves the old name live without them.
+/// Refuses to move a policy or limit off an action that stays live and is not in the change. Renaming
+/// an action in a file would otherwise leave the old one unguarded.
 fn check_leaves_none_bare(entry: &Entry, actions: &Actions, findings: &mut Findings) {
     let restrains = |item: &&Item| match item {
         Item::Policy(policy) => policy.is_enforced() && policy.effect != Effect::AutoApprove,

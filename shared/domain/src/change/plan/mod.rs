@@ -1,6 +1,6 @@
 //! The planner: a pure function of a snapshot and a change, which makes every check.
 //!
-//! It first works out the whole configuration that the change would leave, and then holds each
+//! It first works out the whole configuration that the change would leave, and then checks each
 //! edit against that. So the order of a change's items plays no part in what is allowed.
 
 mod actions;
