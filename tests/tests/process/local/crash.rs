@@ -12,7 +12,17 @@ pub const AMOUNT: u64 = 7;
 /// How many more calls the limit has room for after each start. Some rounds use it up.
 const ROOM: u64 = 20;
 
+/// Where a run's servers keep their data, which decides what a caller may meet.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Storage {
+    /// A data folder, which is there for as long as its one server is.
+    Sqlite,
+    /// A database that crashes too, and whose servers race to approve and deny each request.
+    Postgres,
+}
+
 /// What the callers know.
+
 #[derive(Default)]
 pub struct Orders {
     placed: u64,
@@ -40,24 +50,29 @@ pub fn kills(usually: u64) -> u64 {
 }
 
 /// `None` if the server or its store died first, and null for a vote that cannot be counted.
-pub async fn post(client: &Client, path: &str, body: Value) -> Option<Value> {
+pub async fn post(storage: Storage, client: &Client, path: &str, body: Value) -> Option<Value> {
     let reply = client.request(Method::POST, path).json(&body).send().await.ok()?;
-    if reply.status() == 503 {
+    if reply.status() == 503 && storage == Storage::Postgres {
         return None;
     }
-    let is_uncounted = reply.status() == 409 && path.starts_with("/approvals");
+    let is_uncounted = reply.status() == 409
+        && match storage {
+            // The limit has no room for the call.
+            Storage::Sqlite => path.ends_with("/approve"),
+            Storage::Postgres => path.starts_with("/approvals"),
+        };
     assert!(reply.status().is_success() || is_uncounted, "{:?}", reply.text().await);
     Some(reply.json::<Value>().await.ok()?["data"].take())
 }
 
 /// Every fourth order needs an approval, and so is sent by a queue worker.
-pub async fn place(keys: &Keys, order: u64) -> Option<Value> {
+pub async fn place(storage: Storage, keys: &Keys, order: u64) -> Option<Value> {
     let input = json!({"order": order, "amount": AMOUNT, "gated": order.is_multiple_of(4)});
     let agent = keys.agent.once(&format!("order-{order}"));
-    let call = post(&agent, "/actions/send/invoke", json!({"input": input})).await?;
+    let call = post(storage, &agent, "/actions/send/invoke", json!({"input": input})).await?;
     if call["status"] == "pending_approval" {
         let path = format!("/approvals/{}/approve", text(&call["approvalId"]));
-        post(&keys.approver, &path, json!({})).await?;
+        post(storage, &keys.approver, &path, json!({})).await?;
     }
     Some(call)
 }
@@ -68,7 +83,7 @@ async fn call_until_killed(keys: &Keys, orders: &Mutex<Orders>) {
             let mut orders = orders.lock();
             orders.unanswered.pop().unwrap_or_else(|| orders.new_order())
         };
-        match place(keys, order).await {
+        match place(Storage::Sqlite, keys, order).await {
             Some(call) => orders.lock().answered.insert(order, call),
             None => return orders.lock().unanswered.push(order),
         };
@@ -105,12 +120,13 @@ async fn nothing_is_sent_twice_lost_or_over_a_limit_however_the_server_dies() {
 
     println!(
         "{kills} kills, {}",
-        settle(&keys, orders.into_inner(), (&limit, cap), &provider).await
+        settle(Storage::Sqlite, &keys, orders.into_inner(), (&limit, cap), &provider).await
     );
 }
 
 /// Asks again for what was never answered, checks every promise, and sums up the run.
 pub async fn settle(
+    storage: Storage,
     keys: &Keys,
     orders: Orders,
     (limit, cap): (&str, u64),
@@ -118,11 +134,11 @@ pub async fn settle(
 ) -> String {
     let Orders { unanswered, mut answered, .. } = orders;
     for order in unanswered {
-        answered.insert(order, place(keys, order).await.unwrap());
+        answered.insert(order, place(storage, keys, order).await.unwrap());
     }
     keys.operator.until("/actions/invocations?status=running", json!([])).await;
     let calls = keys.all_calls().await;
-    let held = compare(&calls, &answered, provider);
+    let held = compare(storage, &calls, &answered, provider);
     assert!(held * AMOUNT <= cap);
     has(&keys.operator.get(limit).await.ok(), json!({"available": cap - held * AMOUNT}));
     let unknown = calls.iter().filter(|call| call["status"] == "unknown").count();
@@ -132,7 +148,12 @@ pub async fn settle(
 
 /// Holds the records against what callers were told and the provider received. Returns how many
 /// calls count against the limit.
-fn compare(calls: &[Value], answered: &BTreeMap<u64, Value>, provider: &Provider) -> u64 {
+fn compare(
+    storage: Storage,
+    calls: &[Value],
+    answered: &BTreeMap<u64, Value>,
+    provider: &Provider,
+) -> u64 {
     let mut sends = BTreeMap::<u64, usize>::new();
     for request in provider.received() {
         *sends.entry(request.json()["order"].as_u64().unwrap()).or_default() += 1;
@@ -147,9 +168,10 @@ fn compare(calls: &[Value], answered: &BTreeMap<u64, Value>, provider: &Provider
         assert!(was_open || call["status"] == told["status"], "told {told}, but {call}");
         match (text(&call["status"]), sent) {
             ("succeeded", 1) | ("unknown", 0 | 1) => held += 1,
-            ("pending_approval" | "denied", 0) => {}
+            ("pending_approval", 0) => {}
+            ("denied", 0) if storage == Storage::Postgres => {}
             // Its claim landed, and the store was away until the time to send had passed.
-            ("failed", 0) if call["rejectionReason"].is_null() => {}
+            ("failed", 0) if storage == Storage::Postgres && call["rejectionReason"].is_null() => {}
             ("failed", 0) => has(call, json!({"rejectionReason": "impact_limit_exceeded"})),
             _ => panic!("sent {sent} times: {call}"),
         }

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::super::crash::{AMOUNT, CALLERS, Orders, govern, kills, place, post, settle};
+use super::super::crash::{AMOUNT, CALLERS, Orders, Storage, govern, kills, place, post, settle};
 use super::*;
 
 const SERVERS: usize = 3;
@@ -50,11 +50,11 @@ impl Load {
         keys.agent.url = self.urls.lock()[server % SERVERS].clone();
         keys.approver.url = self.urls.lock()[(server + 1) % SERVERS].clone();
         let place = async {
-            let call = place(&keys, order).await?;
+            let call = place(Storage::Postgres, &keys, order).await?;
             // One that the limit had no room for would otherwise use up the budget of waiting requests.
             if call["status"] == "pending_approval" {
                 let path = format!("/approvals/{}/deny", text(&call["approvalId"]));
-                post(&keys.approver, &path, json!({})).await?;
+                post(Storage::Postgres, &keys.approver, &path, json!({})).await?;
             }
             Some(call)
         };
@@ -107,7 +107,8 @@ async fn nothing_is_sent_twice_lost_or_over_a_limit_however_servers_and_the_data
         assert!(start.elapsed() < STALL_TIMEOUT, "calls are stuck");
         sleep(Duration::from_secs(1)).await;
     }
-    let summary = settle(&keys, load.orders.into_inner(), (&limit, cap), &provider).await;
+    let summary =
+        settle(Storage::Postgres, &keys, load.orders.into_inner(), (&limit, cap), &provider).await;
     println!("{kills} kills, {crashes} crashes of the database, {summary}");
     assert!(!it.log().contains(POSTGRES_PASSWORD));
 }
