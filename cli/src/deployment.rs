@@ -43,7 +43,7 @@ pub async fn open_database(url: &SecretString) -> Result<Arc<PostgresStore>> {
 
 /// Opens a data folder's store.
 pub fn open_sqlite(folder: &DataFolder) -> Result<SqliteStore> {
-    SqliteStore::open(folder, writ_engine::storage::is_hot).into_diagnostic()
+    SqliteStore::open(folder).into_diagnostic()
 }
 
 /// Opens a data folder that holds a deployment, and that no server is using.

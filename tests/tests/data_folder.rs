@@ -19,23 +19,14 @@ mod local {
 
     fn store() -> (Arc<SqliteStore>, TempDir) {
         let data = tempdir().unwrap();
-        (
-            Arc::new(
-                SqliteStore::open(
-                    &DataFolder::open(data.path()).unwrap(),
-                    writ_engine::storage::is_hot,
-                )
-                .unwrap(),
-            ),
-            data,
-        )
+        (Arc::new(SqliteStore::open(&DataFolder::open(data.path()).unwrap()).unwrap()), data)
     }
 
     async fn vault(data: &Path, given: Option<&str>) -> Result<FileVault, Error> {
         let folder = DataFolder::open(data)?;
         FileVault::open(
             &folder,
-            &SqliteStore::open(&folder, writ_engine::storage::is_hot)?,
+            &SqliteStore::open(&folder)?,
             given.map(|key| NamedKey::parse(key, "given").unwrap()),
         )
         .await
@@ -77,9 +68,7 @@ mod local {
         }
         backup.join().unwrap().unwrap();
 
-        let restored =
-            SqliteStore::open(&DataFolder::open(&copy).unwrap(), writ_engine::storage::is_hot)
-                .unwrap();
+        let restored = SqliteStore::open(&DataFolder::open(&copy).unwrap()).unwrap();
         let stamp = async |key| restored.get(key).await.unwrap().unwrap().stamp;
         assert_eq!(stamp(&keys[0]).await, stamp(&keys[1]).await);
         assert!(matches!(back_up(data.path(), &copy), Err(Error::Exists(_))));
@@ -117,7 +106,7 @@ mod local {
             let copy = copies.path().join(round.to_string());
             back_up(data.path(), &copy).unwrap();
             let copy = DataFolder::open(&copy).unwrap();
-            are_held(&SqliteStore::open(&copy, writ_engine::storage::is_hot).unwrap(), end).await;
+            are_held(&SqliteStore::open(&copy).unwrap(), end).await;
         }
 
         let expired =

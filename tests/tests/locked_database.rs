@@ -18,7 +18,7 @@ mod local {
         async fn behind_a_gateway() -> (Gateway, Self) {
             let data = tempdir().unwrap();
             let folder = DataFolder::open(data.path()).unwrap();
-            let store = Arc::new(SqliteStore::open(&folder, writ_engine::storage::is_hot).unwrap());
+            let store = Arc::new(SqliteStore::open(&folder).unwrap());
             (Gateway::wired(|ports| ports.store = store.clone()).await, Self { store, data })
         }
 

@@ -11,7 +11,7 @@ const FILES: [&str; 4] = ["writ.db", "root.key", "signing.key", "vault.key"];
 
 async fn open(path: &Path) -> (Stage, Arc<SqliteStore>) {
     let folder = DataFolder::open(path).unwrap();
-    let store = Arc::new(SqliteStore::open(&folder, writ_engine::storage::is_hot).unwrap());
+    let store = Arc::new(SqliteStore::open(&folder).unwrap());
     let vault = FileVault::open(&folder, &*store, None).await.unwrap();
     (Stage::new(store.clone(), Arc::new(vault)).await, store)
 }

@@ -12,20 +12,13 @@ use writ_engine::ports::{Item, Key};
 
 use super::read;
 
+/// The items for which `is_hot` holds, as far as they have been read.
+#[derive(Default)]
 pub struct HotItems {
-    is_hot: fn(&Key) -> bool,
     items: RwLock<HashMap<Key, Item>>,
 }
 
 impl HotItems {
-    pub fn new(is_hot: fn(&Key) -> bool) -> Self {
-        Self { is_hot, items: RwLock::default() }
-    }
-
-    pub fn covers(&self, key: &Key) -> bool {
-        (self.is_hot)(key)
-    }
-
     pub fn get(&self, key: &Key) -> Option<Item> {
         self.items.read().get(key).cloned()
     }

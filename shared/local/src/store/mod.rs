@@ -24,8 +24,7 @@ use writ_engine::ports::{
     Commit, CommitError, ExportedItem, Index, IndexEntry, Item, Key, Maintenance, Range, Statistic,
     Store, StoreCounts, Unavailable, Write, flat_key,
 };
-
-use writ_engine::storage::is_scattered;
+use writ_engine::storage::{is_hot, is_scattered};
 
 use self::checkpoint::Checkpoints;
 use self::hot::HotItems;
@@ -38,7 +37,7 @@ use crate::folder::{DATABASE, DataFolder, open_private, sync};
 
 const WRITER_CACHE_KIB: i32 = 2048;
 const MAX_CONCURRENT_SCANS: usize = 4;
-/// Past this many, a commit that need not wait does so all the same.
+/// The most commits that may have been answered before they are written. Past it, each waits for the writer.
 const MAX_OWED: usize = 128;
 /// A commit of more bytes than this takes its turn among the large ones.
 const MAX_SMALL_COMMIT: usize = 16 * 1024;
@@ -84,9 +83,8 @@ struct Open {
 }
 
 impl SqliteStore {
-    /// Opens the folder's database. The few items for which `is_hot` holds, which must never expire,
-    /// are also kept in memory.
-    pub fn open(folder: &DataFolder, is_hot: fn(&Key) -> bool) -> Result<Self, Error> {
+    /// Opens the folder's database, and makes it if there is none.
+    pub fn open(folder: &DataFolder) -> Result<Self, Error> {
         let path = folder.path().join(DATABASE);
         let database = Arc::new(open_private(&path).at(&path)?);
         let connection = schema::connect(&path, WRITER_CACHE_KIB).at(&path)?;
@@ -102,7 +100,7 @@ impl SqliteStore {
         let checkpoints = Checkpoints::new(schema::connect(&path, 16).at(&path)?, database.clone());
         let shared = Arc::new(Shared {
             readers: Readers::new(path.clone()),
-            hot: HotItems::new(is_hot),
+            hot: HotItems::default(),
             unfiled: UnfiledRows::default(),
             counts: StoreCounts::default(),
             owed: AtomicUsize::new(0),
@@ -203,7 +201,7 @@ impl Drop for SqliteStore {
 impl Store for SqliteStore {
     /// Reads on the caller's thread: a few pages cost less than a hop to another.
     async fn get(&self, key: &Key) -> Result<Option<Item>, Unavailable> {
-        let hot = self.shared.hot.covers(key);
+        let hot = is_hot(key);
         if hot && let Some(item) = self.shared.hot.get(key) {
             return Ok(Some(item));
         }
@@ -242,7 +240,7 @@ impl Store for SqliteStore {
             let _turn = self.large_commits.acquire_many(size.min(MAX_LARGE_BYTES) as u32).await;
             return self.run(job).await.map(drop);
         }
-        let hot = commit.writes.iter().any(|write| self.shared.hot.covers(write.key()));
+        let hot = commit.writes.iter().any(|write| is_hot(write.key()));
         if commit.durable || hot || failing.load(Relaxed) || owed.load(Relaxed) >= MAX_OWED {
             return self.run(job).await.map(drop);
         }

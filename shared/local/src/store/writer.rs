@@ -11,15 +11,15 @@ use jiff::Timestamp;
 use rusqlite::{Connection, ErrorCode, ffi};
 use tokio::sync::oneshot;
 use writ_engine::ports::{Commit, CommitError, Key, Write};
+use writ_engine::storage::is_hot;
 
 use super::checkpoint::Checkpoints;
-use super::{Shared, unfiled};
-
 use super::write::Statements;
+use super::{Shared, unfiled};
 
 const MAX_GROUP_SIZE: usize = 256;
 /// A group of this many durable commits shows a heavy load. With fewer callers than that, waiting
-/// for company leaves the cores idle and costs more than it saves.
+/// for more commits leaves the cores idle and costs more than it saves.
 const BUSY_GROUP_SIZE: usize = 16;
 const TARGET_GROUP_SIZE: usize = 20;
 const FILL_INTERVAL: Duration = Duration::from_micros(150);
@@ -30,7 +30,8 @@ const RETRY_AFTER: Duration = Duration::from_millis(500);
 /// Small enough that the commits in the same group hardly notice.
 pub const PRUNE_BATCH_SIZE: usize = 64;
 
-/// How many items were pruned, or more than none if there is more to file. For a commit it is none.
+/// How a job ended. `Prune` gives the number of items that it removed, `File` gives 1 if there are more
+/// steps, and any other job gives 0.
 pub type Outcome = Result<usize, CommitError>;
 
 pub enum Job {
@@ -117,8 +118,8 @@ pub fn run(
     }
 }
 
-/// A transaction costs a sync and some ten pages whatever it holds. So under a heavy load it waits
-/// for company, for as long as company keeps coming.
+/// Group commit: under load, waits briefly so that more commits share one transaction, which costs a
+/// sync and some ten pages whatever it holds. It stops as soon as they arrive only one at a time.
 fn fill(group: &mut Vec<Waiting>, jobs: &Receiver<Waiting>) {
     while group.len() < TARGET_GROUP_SIZE {
         std::thread::sleep(FILL_INTERVAL);
@@ -136,7 +137,7 @@ impl Writer<'_> {
         let again = |commit| Waiting { job: Job::Commit(commit), reply: None };
         group.splice(..0, unwritten.lock().iter().cloned().map(again));
         let changed = group.iter().flat_map(|waiting| waiting.job.changed_keys());
-        changed.filter(|key| hot.covers(key)).for_each(|key| hot.forget(key));
+        changed.filter(|key| is_hot(key)).for_each(|key| hot.forget(key));
         let outcomes = self.transact(&group);
         self.statements.filer.end_transaction(outcomes.is_ok());
         if outcomes.is_err() || group.iter().any(|waiting| matches!(waiting.job, Job::Commit(_))) {
