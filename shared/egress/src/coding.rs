@@ -43,10 +43,10 @@ pub struct Codings {
 impl Codings {
     /// Takes `Content-Encoding` out of `headers`.
     pub fn take(headers: &mut HeaderMap) -> Self {
-        let mut transfer = list(headers, TRANSFER_ENCODING);
+        let mut transfer = names(headers, TRANSFER_ENCODING);
         // hyper has undone this one, if it is the last.
         transfer.pop_if(|coding| coding == "chunked");
-        let mut content = list(headers, CONTENT_ENCODING);
+        let mut content = names(headers, CONTENT_ENCODING);
         for codings in [&mut transfer, &mut content] {
             codings.retain(|coding| coding != "identity");
         }
@@ -105,12 +105,16 @@ impl Codings {
     }
 }
 
-/// The items of a header that holds a list, over all its lines and in lower case.
-fn list(headers: &HeaderMap, name: HeaderName) -> Vec<String> {
+/// The items of a header that holds a list, over all its lines.
+pub fn list(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &[u8]> {
     let lines = headers.get_all(name).into_iter();
     let items = lines.flat_map(|line| line.as_bytes().split(|byte| *byte == b','));
-    let items = items.map(|item| String::from_utf8_lossy(item).trim().to_ascii_lowercase());
-    items.filter(|item| !item.is_empty()).collect()
+    items.map(<[u8]>::trim_ascii).filter(|item| !item.is_empty())
+}
+
+/// The codings that a header lists, in lower case.
+fn names(headers: &HeaderMap, header: HeaderName) -> Vec<String> {
+    list(headers, header).map(|item| String::from_utf8_lossy(item).to_ascii_lowercase()).collect()
 }
 
 /// `None` for a coding that is not known.

@@ -8,7 +8,8 @@ use std::time::{Duration, SystemTime};
 
 use http::HeaderMap;
 
-/// Well inside the two to five seconds of the least patient common servers.
+/// A connection that was used this recently is taken to be open. Common servers keep an idle one for
+/// at least two to five seconds.
 pub const JUST_USED: Duration = Duration::from_secs(1);
 /// No connection is kept idle for longer.
 pub const MAX_IDLE: Duration = Duration::from_secs(90);
@@ -17,7 +18,7 @@ const MARGIN: Duration = Duration::from_secs(1);
 /// How long an origin is doubted after an idle connection to it has failed without warning.
 const DOUBT: Duration = Duration::from_secs(3600);
 
-/// What is known of one origin's patience.
+/// What is known of how long one origin keeps an idle connection open.
 #[derive(Default)]
 pub struct IdleTime {
     /// The `timeout` of its `Keep-Alive` header.

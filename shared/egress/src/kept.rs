@@ -42,7 +42,8 @@ impl<C> Entry<C> {
         apart(self.used_at, now)
     }
 
-    /// Whether it has been idle for less than `time`. Servers wait otherwise for a first request.
+    /// Whether it has been idle for less than `time`. That says nothing of how long a server waits for a
+    /// first request, so a new connection counts only if it was just made.
     fn is_within(&self, time: Duration, now: SystemTime) -> bool {
         self.idle(now) < if self.is_new { JUST_USED } else { time }
     }
@@ -137,7 +138,7 @@ impl Kept {
         Lease { connection: Connection::Http2(entry.connection.clone()), idle }
     }
 
-    /// Keeps a connection that has just been made. Unless it can be shared, it must be nobody's.
+    /// Keeps a connection. One of HTTP/1.1 must not be in use. `is_new` says that it has had no request.
     pub fn add(&mut self, connection: Connection, now: SystemTime, is_new: bool) {
         match connection {
             Connection::Http1(http1) => self.http1.push(Entry::new(http1, now, is_new)),
@@ -222,7 +223,8 @@ fn has_room(entry: &Entry<Arc<Http2>>) -> bool {
     requests_on(entry) < entry.connection.capacity() && !entry.connection.is_closed()
 }
 
-/// Either may be the earlier: threads race to the lock, and wall clocks are set back.
+/// The time between two readings of the clock. Either may be the earlier:
+/// threads race to the lock, and wall clocks are set back.
 pub fn apart(one: SystemTime, other: SystemTime) -> Duration {
     one.duration_since(other).unwrap_or_else(|earlier| earlier.duration())
 }

@@ -12,6 +12,7 @@ use tokio::time::{Instant, MissedTickBehavior, interval_at, timeout};
 use url::Url;
 use writ_engine::ports::CONNECT_TIMEOUT;
 
+use crate::coding::list;
 use crate::connection::Connection;
 use crate::dial::{DialError, Dialer};
 use crate::idle_time::JUST_USED;
@@ -112,10 +113,23 @@ impl Origin {
     }
 
     async fn ping_if_useful(&self) {
-        if self.with_kept(|kept, now| kept.is_worth_a_ping(now)) {
-            let wait = self.state.lock().dial_time.max(MIN_WAIT_FOR_PING);
+        let wait = {
+            let state = self.state.lock();
+            state.kept.is_worth_a_ping(self.now()).then(|| state.dial_time.max(MIN_WAIT_FOR_PING))
+        };
+        if let Some(wait) = wait {
             let _ = timeout(wait, self.inspect()).await;
         }
+    }
+
+    /// Takes an HTTP/2 connection that has had no request yet out of the pool, and says whether
+    /// `lease` now has it to itself.
+    pub fn make_exclusive(&self, lease: &Lease) -> bool {
+        let (Connection::Http2(http2), None) = (&lease.connection, lease.idle) else {
+            return false;
+        };
+        self.discard(lease);
+        Arc::strong_count(http2) == 1
     }
 
     /// Offers HTTP/2 no more.
@@ -131,8 +145,7 @@ impl Origin {
         headers: &HeaderMap,
     ) {
         let says = |option: &str| {
-            let lines = headers.get_all(CONNECTION).into_iter().filter_map(|it| it.to_str().ok());
-            lines.flat_map(|line| line.split(',')).any(|it| it.trim().eq_ignore_ascii_case(option))
+            list(headers, CONNECTION).any(|item| item.eq_ignore_ascii_case(option.as_bytes()))
         };
         if says("close") || version == Version::HTTP_10 && !says("keep-alive") {
             return;

@@ -50,7 +50,10 @@ impl<'a> Sending<'a> {
             }
             None => (Box::pin(self.connect(self.origin.wait_for_connection())).await?, false),
         };
-        if matches!(lease.connection, Connection::Http2(_)) && !self.may_share() {
+        if matches!(lease.connection, Connection::Http2(_))
+            && !self.may_share()
+            && !self.origin.make_exclusive(&lease)
+        {
             return Box::pin(self.on_new()).await;
         } else if is_doubtful {
             return Box::pin(self.read_on_doubtful(lease)).await;
@@ -105,27 +108,38 @@ impl<'a> Sending<'a> {
 
     /// Sends a read on a connection that may have been closed, or dropped without a word.
     async fn read_on_doubtful(&self, lease: Lease) -> Result<Replied, Failure> {
-        let first = async {
+        let response = {
             let mut first = pin!(self.send_on(&lease));
             match timeout(MAX_SILENCE.min(self.request.timeout / 3), &mut first).await {
-                Ok(Ok(response)) => Ok((response, None)),
-                Ok(Err(_)) => self.on_new().await.map(|(response, new)| (response, Some(new))),
-                Err(_) => {
-                    let second = match select(first, pin!(self.on_new())).await {
-                        Either::Left((Ok(response), _)) => return Ok((response, None)),
-                        Either::Right((Err(_), first)) => return Ok((first.await?, None)),
-                        Either::Left((Err(failure), second)) => {
-                            second.await.map_err(|_| failure)?
-                        }
-                        Either::Right((Ok(second), _)) => second,
-                    };
-                    self.origin.suspect(&lease);
-                    Ok((second.0, Some(second.1)))
-                }
+                Ok(Ok(response)) => response,
+                Ok(Err(_)) => return self.on_new().await,
+                Err(_) => match self.race_with_new(first).await? {
+                    Either::Left(response) => response,
+                    Either::Right(replied) => {
+                        self.origin.suspect(&lease);
+                        return Ok(replied);
+                    }
+                },
             }
         };
-        let (response, new) = first.await?;
-        Ok((response, new.unwrap_or(lease)))
+        Ok((response, lease))
+    }
+
+    /// Sends a read on a new connection too, and gives whichever reply comes first: that of the
+    /// `first` try on the left, or the new connection's on the right. If both fail, the first says why.
+    async fn race_with_new(
+        &self,
+        first: impl Future<Output = Result<Response, Failure>> + Unpin,
+    ) -> Result<Either<Response, Replied>, Failure> {
+        let second = pin!(self.on_new());
+        match select(first, second).await {
+            Either::Left((Ok(response), _)) => Ok(Either::Left(response)),
+            Either::Left((Err(failure), second)) => {
+                second.await.map(Either::Right).or(Err(failure))
+            }
+            Either::Right((Ok(replied), _)) => Ok(Either::Right(replied)),
+            Either::Right((Err(_), first)) => first.await.map(Either::Left),
+        }
     }
 
     async fn send_on(&self, lease: &Lease) -> Result<Response, Failure> {

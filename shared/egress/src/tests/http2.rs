@@ -157,6 +157,14 @@ async fn a_request_with_a_long_head_cannot_end_the_connection_of_others() {
 }
 
 #[tokio::test]
+async fn a_large_request_dials_once_and_its_connection_is_not_shared() {
+    let (provider, caller) = start().await;
+    let large = Outgoing { body: Some(vec![0; 70_000].into()), ..caller.request() };
+    assert_eq!((&*told(caller.guarded.send(large).await), provider.counts()), ("200", (1, 1)));
+    assert_eq!((&*caller.write().await, provider.counts()), ("200", (2, 2)));
+}
+
+#[tokio::test]
 async fn a_certificate_that_is_not_trusted_stops_the_request() {
     let (provider, caller) = start().await;
     let stranger = Caller::new(&caller.time, caller.url.as_str(), RootCertStore::empty());
