@@ -42,24 +42,24 @@ impl Account {
     }
 
     /// Every service at one emulated `endpoint`, with credentials that open nothing.
-    pub fn emulated(endpoint: &str, patience: Duration) -> Self {
+    pub fn emulated(endpoint: &str, timeout: Duration) -> Self {
         let credentials = Credentials::new("test", "test", None, None, "emulated");
-        Self::new("us-east-1".into(), credentials, Some(endpoint.into()), patience)
+        Self::new("us-east-1".into(), credentials, Some(endpoint.into()), timeout)
     }
 
     fn new(
         region: String,
         credentials: Credentials,
         endpoint: Option<String>,
-        patience: Duration,
+        timeout: Duration,
     ) -> Self {
         let http = aws_smithy_http_client::Builder::new()
             .pool_idle_timeout(IDLE_SOCKET)
             .tls_provider(Provider::Rustls(CryptoMode::AwsLc))
             .build_https();
         let timeouts = TimeoutConfig::builder()
-            .operation_attempt_timeout(patience)
-            .operation_timeout(patience * 2);
+            .operation_attempt_timeout(timeout)
+            .operation_timeout(timeout * 2);
         let mut config = SdkConfig::builder()
             .behavior_version(BehaviorVersion::latest())
             .region(Region::new(region))

@@ -26,7 +26,7 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// Traces are on once an endpoint or the exporter is named, and nothing turns them off.
+    /// Traces are on once an endpoint or the exporter is named, unless another variable turns them off.
     pub fn read(variable: impl Fn(&str) -> Option<String>) -> Result<Option<Self>, BadSetting> {
         let given = |name: &str| {
             let value = variable(name)?.trim().to_owned();

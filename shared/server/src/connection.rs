@@ -26,7 +26,7 @@ pub enum Phase {
     /// The first request's head has not all come.
     New,
     ReceivingBody,
-    /// The only phase in which the client is not the one to move.
+    /// Writ is handling a request. In every other phase it is waiting for the client.
     Working,
     /// From a reply's first byte until the next request's head has come.
     Answered,

@@ -1,7 +1,7 @@
 //! Accepts connections, and sees that slow or idle clients cannot keep others out.
 //!
 //! Every wait for a client has a time-out. Time-outs alone would let enough idle clients fill the
-//! server, so when it is full a newcomer also displaces those that have dawdled longest. If none has,
+//! server, so when it is full a newcomer also displaces those that have kept it waiting longest. If none has,
 //! those that have been served most are asked to leave after their replies, and to queue again.
 
 use std::cmp::Reverse;
@@ -155,13 +155,14 @@ impl Open {
     /// Closes several at once, so that a crowd of newcomers does not sort the list for each.
     fn displace(&mut self) -> bool {
         let now = Instant::now();
-        let dawdled = |connection: &Connection| match connection.phase(now) {
+        let waited_for = |connection: &Connection| match connection.phase(now) {
             (Phase::Working, _) => Duration::ZERO,
             (_, lasted) => lasted,
         };
-        self.connections.sort_by_cached_key(|connection| Reverse(dawdled(connection)));
+        self.connections.sort_by_cached_key(|connection| Reverse(waited_for(connection)));
         let slowest = ..self.most.div_ceil(16);
-        self.connections.extract_if(slowest, |connection| dawdled(connection) >= GRACE).count() > 0
+        self.connections.extract_if(slowest, |connection| waited_for(connection) >= GRACE).count()
+            > 0
     }
 }
 

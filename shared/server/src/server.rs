@@ -35,7 +35,8 @@ impl Server {
     pub fn new<S: Store + Maintenance + 'static>(backing: Backing<S>, settings: Settings) -> Self {
         let (Backing { store, vault, clock }, queue) = (backing, Arc::new(TimerQueue::default()));
         let ports = Ports { store: store.clone(), queue: queue.clone(), vault, clock };
-        // A request in flight holds a connection, so a share of the one must be a share of the other.
+        // Each request in flight holds a connection. If more could be in flight than there are
+        // connections, one principal's share of them could take every connection.
         let settings =
             Settings { max_in_flight: settings.max_in_flight.min(max_connections()), ..settings };
         let services = Services::new(ports, Guarded::shared(settings.egress.clone()), settings);

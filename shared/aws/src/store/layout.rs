@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use aws_sdk_dynamodb::primitives::Blob;
 use aws_sdk_dynamodb::types::AttributeValue;
-use writ_engine::ports::{Index, Item, Key, Put, Stamp, Unavailable};
+use writ_engine::ports::{Index, Item, Key, MAX_BODY_SIZE, Put, Stamp, Unavailable};
 
 use super::compression;
 
@@ -83,7 +83,9 @@ pub(super) fn record(put: &Put, stamped: Stamp) -> Attributes {
 fn body(put: &Put, rest: usize) -> AttributeValue {
     let fewer_units = (rest + put.body.len() - 1) / WRITE_UNIT_SIZE;
     let max = (fewer_units * WRITE_UNIT_SIZE).checked_sub(rest);
-    max.filter(|_| COMPRESSED_KINDS.iter().any(|kind| put.key.partition.starts_with(kind)))
+    let is_of_a_call = COMPRESSED_KINDS.iter().any(|kind| put.key.partition.starts_with(kind));
+    // A longer body could be compressed to fit an item, but would be refused when it is read.
+    max.filter(|_| is_of_a_call && put.body.len() <= MAX_BODY_SIZE)
         .and_then(|max| compression::compress(&put.body, max))
         .map_or_else(|| text(&put.body), |data| AttributeValue::B(Blob::new(data)))
 }
@@ -128,4 +130,21 @@ fn read<T: Default>(
     item.get(name).map_or(Some(T::default()), parse).ok_or_else(|| {
         Unavailable(format!("an item's attribute `{name}` is not as Writ writes it"))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use writ_engine::ports::Condition;
+
+    use super::*;
+
+    #[test]
+    fn a_body_of_any_length_is_read_as_it_was_written() {
+        for length in [10, 5000, MAX_BODY_SIZE, MAX_BODY_SIZE + 2] {
+            let (key, body) = (Key::new("blob#shop", "input"), "a".repeat(length));
+            let condition = Condition::Always;
+            let put = Put { key, body, entries: Vec::new(), expires_at: None, condition };
+            assert!(read_item(&record(&put, Stamp(1))).unwrap().body == put.body, "{length}");
+        }
+    }
 }
