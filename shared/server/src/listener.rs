@@ -1,8 +1,8 @@
 //! Accepts connections, and sees that slow or idle clients cannot keep others out.
 //!
 //! Every wait for a client has a time-out. Time-outs alone would let enough idle clients fill the
-//! server, so when it is full a newcomer also displaces those that have kept it waiting longest. If none has,
-//! those that have been served most are asked to leave after their replies, and to queue again.
+//! server, so when it is full a newcomer also displaces those that have kept it waiting longest.
+//! If none has, those that have been served most are asked to leave after their replies, and to queue again.
 
 use std::cmp::Reverse;
 use std::io;
