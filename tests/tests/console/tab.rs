@@ -8,7 +8,7 @@ use writ_tests::*;
 #[derive(Clone)]
 pub struct Tab {
     pub client: Client,
-    cookies: BTreeMap<String, String>,
+    pub cookies: BTreeMap<String, String>,
 }
 
 impl Tab {

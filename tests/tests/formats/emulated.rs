@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use writ_aws::{Account, DynamoStore, SecretsVault};
-use writ_engine::ports::{Clock, Key, Store, SystemClock, SystemKey};
+use writ_engine::ports::{Clock, Key, Store, SystemClock, SystemKey, Vault};
 use writ_tests::*;
 
-use super::story::Stage;
-use super::{formats, read, recording, write};
+use super::{read, recordings, story, to_record, write};
 
-const SYSTEM: [SystemKey; 3] = [SystemKey::Root, SystemKey::Signing, SystemKey::Sealing];
+const SYSTEM: [SystemKey; 4] =
+    [SystemKey::Root, SystemKey::Signing, SystemKey::Sealing, SystemKey::Session];
 
 fn endpoint() -> String {
     std::env::var("WRIT_TEST_ENDPOINT").expect("run by infra/emulate")
@@ -55,11 +55,20 @@ async fn new_table() -> String {
     name
 }
 
-async fn stage(table: &str, prefix: &str) -> Stage {
-    let account = Account::emulated(&endpoint(), Duration::from_secs(60));
-    let system = SYSTEM.map(|key| (key, format!("{prefix}/{key:?}")));
-    let vault = SecretsVault::new(&account, prefix.into(), system.into(), Arc::new(SystemClock));
-    Stage::new(Arc::new(DynamoStore::new(&account, table.into())), Arc::new(vault)).await
+fn account() -> Account {
+    Account::emulated(&endpoint(), Duration::from_secs(60))
+}
+
+fn store(table: String) -> Arc<dyn Store> {
+    Arc::new(DynamoStore::new(&account(), table))
+}
+
+fn vault(prefix: &str) -> Arc<dyn Vault> {
+    let (system, clock) =
+        (SYSTEM.map(|key| (key, format!("{prefix}/{key:?}"))), FakeClock::default());
+    // A sealing key that was put a moment ago would not seal yet.
+    clock.advance(Duration::from_hours(1));
+    Arc::new(SecretsVault::new(&account(), prefix.into(), system.into(), Arc::new(clock)))
 }
 
 /// Records a story, and takes its secrets out of the emulator again.
@@ -73,7 +82,14 @@ async fn record() -> (Value, Value) {
         )
         .await;
     }
-    let answers = stage(&table, &prefix).await.record().await;
+    let rotate = async || {
+        let name = format!("{prefix}/{:?}", SystemKey::Sealing);
+        let old = secrets("GetSecretValue", json!({"SecretId": name})).await;
+        let both = format!("{:032x}\n{}", SystemClock.random(), text(&old["SecretString"]));
+        secrets("PutSecretValue", json!({"SecretId": name, "SecretString": both})).await;
+        vault(&prefix)
+    };
+    let answers = story::record(store(table.clone()), vault(&prefix), Arc::default(), rotate).await;
     let (filter, mut kept) = (json!([{"Key": "name", "Values": [prefix]}]), Vec::new());
     for name in
         column(&secrets("ListSecrets", json!({"Filters": filter})).await["SecretList"], "Name")
@@ -89,14 +105,14 @@ async fn record() -> (Value, Value) {
 
 #[tokio::test]
 #[ignore = "needs the emulator"]
-async fn every_released_table_opens_and_goes_on() {
-    if let Some(kept) = recording("dynamodb") {
+async fn every_recorded_table_opens_and_goes_on() {
+    if let Some(kept) = to_record("dynamodb") {
         let (answers, stored) = record().await;
         write(kept.join("answers.json"), &answers);
         write(kept.join("stored.json"), &stored);
     }
-    for format in formats() {
-        let (stored, table) = (read(format.join("dynamodb/stored.json")), new_table().await);
+    for kept in recordings("dynamodb") {
+        let (stored, table) = (read(kept.join("stored.json")), new_table().await);
         for secret in stored["secrets"].as_array().unwrap() {
             // The emulator takes a version's id from a put, but not from a creation.
             secrets("CreateSecret", json!({"Name": secret["SecretId"], "SecretString": "-"})).await;
@@ -105,10 +121,12 @@ async fn every_released_table_opens_and_goes_on() {
         for item in stored["items"].as_array().unwrap() {
             dynamo("PutItem", json!({"TableName": table, "Item": item})).await;
         }
-        stage(&table, text(&stored["prefix"]))
-            .await
-            .check(&read(format.join("dynamodb/answers.json")))
-            .await;
+        story::check(
+            store(table),
+            vault(text(&stored["prefix"])),
+            &read(kept.join("answers.json")),
+        )
+        .await;
     }
 }
 
@@ -119,7 +137,7 @@ async fn an_erased_value_is_not_in_the_stacks_table() {
     crate::privacy::erasure::erase_a_whole_story(&writ, marker).await;
     let table = std::env::var("WRIT_TEST_TABLE").unwrap();
     let (mut scan, mut own) = (json!({"TableName": table}), 0);
-    let store = DynamoStore::new(&Account::emulated(&endpoint(), Duration::from_secs(60)), table);
+    let store = store(table);
     while !scan.is_null() {
         let page = dynamo("Scan", scan.clone()).await;
         for item in page["Items"].as_array().unwrap() {

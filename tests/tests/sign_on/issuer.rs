@@ -53,7 +53,8 @@ pub struct State {
     pub has_thin_tokens: bool,
     /// The codes and refresh tokens that are still good, each with its `sub` and its request.
     pub grants: HashMap<String, (String, HashMap<String, String>)>,
-    url: String,
+    /// What it calls itself, which is its own origin unless a test says otherwise.
+    pub url: String,
     clock: Arc<FakeClock>,
 }
 
@@ -96,10 +97,11 @@ impl Issuer {
     /// Signs a person in at `page`, and gives the address that their browser is sent back to.
     pub fn sign_in(&self, page: &str, sub: &str) -> String {
         let asked = super::query(page);
-        assert!(page.starts_with(&format!("{}/authorize?", self.server.origin)), "{page}");
+        let url = self.state().url.clone();
+        assert!(page.starts_with(&format!("{url}/authorize?")), "{page}");
         assert_eq!((&*asked["client_id"], &*asked["code_challenge_method"]), (CLIENT_ID, "S256"));
         let code = self.state().grant(sub, asked.clone());
-        let answer = [("code", &code), ("state", &asked["state"]), ("iss", &self.server.origin)];
+        let answer = [("code", &code), ("state", &asked["state"]), ("iss", &url)];
         format!(
             "{}?{}",
             asked["redirect_uri"],

@@ -21,8 +21,8 @@ use writ_tests::*;
 use self::issuer::{CLIENT_ID, CLIENT_SECRET, Issuer};
 use crate::console::tab::{Page, Tab, between};
 
-const REDIRECT_URI: &str = "https://client.test/back";
-const VERIFIER: &str = "a-verifier-that-has-at-least-forty-three-characters";
+pub const REDIRECT_URI: &str = "https://client.test/back";
+pub const VERIFIER: &str = "a-verifier-that-has-at-least-forty-three-characters";
 
 /// A gateway with an issuer. `staff` may call actions and `finance` may vote: `clerk` is in the
 /// first, and `controller` in both.
@@ -225,7 +225,7 @@ async fn public(writ: &Gateway) -> Client {
     Client::new(text(&metadata.body["issuer"]), "")
 }
 
-async fn vote(tab: &mut Tab, call: &Value) -> Reply {
+pub async fn vote(tab: &mut Tab, call: &Value) -> Reply {
     tab.submit(&page_of(call), &[("do", "approve")]).await
 }
 
@@ -254,11 +254,11 @@ pub fn location(reply: &Reply) -> &str {
         .unwrap_or_else(|| panic!("no redirect: {} {}", reply.status, reply.words()))
 }
 
-fn query(url: &str) -> HashMap<String, String> {
+pub fn query(url: &str) -> HashMap<String, String> {
     reqwest::Url::parse(url).unwrap().query_pairs().into_owned().collect()
 }
 
-fn encoded(pairs: &[(&str, &str)]) -> String {
+pub fn encoded(pairs: &[(&str, &str)]) -> String {
     form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
 }
 
