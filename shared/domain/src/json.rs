@@ -5,6 +5,7 @@ use std::io;
 
 use serde::Serialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use crate::fault::{Faults, join};
 use crate::sizes;
@@ -179,6 +180,11 @@ pub(crate) fn measure(value: &impl Serialize, stop_past: usize) -> usize {
 /// One of Writ's own types as a JSON tree.
 pub fn to_value(value: &impl Serialize) -> Value {
     infallible(serde_json::to_value(value))
+}
+
+/// One of Writ's own types as JSON that is written out as it is.
+pub fn to_raw(value: &impl Serialize) -> Box<RawValue> {
+    infallible(serde_json::value::to_raw_value(value))
 }
 
 /// One of Writ's own types as compact JSON.

@@ -70,6 +70,12 @@ mod tests;
 pub mod trace;
 pub mod workers;
 
+/// Makes an `async fn` return a boxed future. Every use case that another crate calls has it, and so
+/// do the large steps that many share.
+///
+/// A plain `async fn` is compiled in each crate that awaits it, and the compiler proves its whole tree
+/// of futures `Send` again for every layer that a handler goes through.
+use async_recursion::async_recursion as boxed;
 pub use base::Base;
 pub use error::{Disabled, Error, Refusal, Result};
 pub use services::Services;

@@ -71,6 +71,7 @@ impl Listings {
     }
 
     /// Reads a server's tools now, and holds them against the actions. It waits for at most `wait`.
+    #[crate::boxed]
     pub async fn compare(
         &self,
         caller: &Permit<can::ReadActions>,

@@ -35,6 +35,7 @@ impl Readiness {
     }
 
     /// Fails, within a few seconds, unless the process is ready.
+    #[crate::boxed]
     pub async fn check(&self) -> Result<()> {
         let mut last = self.last.lock().await;
         if let Some((result, _)) = last.as_ref().filter(|(_, until)| !until.has_passed()) {

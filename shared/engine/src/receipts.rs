@@ -34,6 +34,7 @@ impl Receipts {
     }
 
     /// Lists every key that has ever signed, so that old receipts still verify.
+    #[crate::boxed]
     pub async fn public_keys(&self) -> Result<KeySet> {
         Ok(KeySet {
             keys: self.storage.scan(Range::first(layout::PUBLIC_KEYS, 0), record::decode).await?,
@@ -47,10 +48,7 @@ impl Receipts {
         }
         let signer = match self.key.cached() {
             Some(signer) => Some(signer),
-            None => Deadline::after(KEY_TIMEOUT)
-                .wait_for(Box::pin(self.signer()))
-                .await
-                .and_then(Result::ok),
+            None => Deadline::after(KEY_TIMEOUT).wait_for(self.signer()).await.and_then(Result::ok),
         };
         if let Some(signer) = signer {
             let claims =
@@ -69,6 +67,7 @@ impl Receipts {
     }
 
     /// The present key. Its public half is in the store before it signs anything.
+    #[crate::boxed]
     async fn signer(&self) -> Result<Arc<Signer>> {
         let build = |secret, before: Option<Arc<Signer>>| async move {
             let signer = Signer::new(&secret);

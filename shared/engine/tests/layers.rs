@@ -23,7 +23,7 @@ impl Source {
         let path = path.with_extension("");
         let parts = path.iter().map(|part| part.to_str().unwrap().to_owned());
         let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap().lines();
-        let code: Vec<_> = code.filter(|line| !line.trim_start().starts_with("//")).collect();
+        let code: Vec<_> = code.filter(|line| !is_remark(line.trim_start())).collect();
         Self { module: parts.filter(|part| part != "mod").collect(), code: code.join("\n") }
     }
 
@@ -49,6 +49,10 @@ impl Source {
         }
         owners
     }
+}
+
+fn is_remark(line: &str) -> bool {
+    line.starts_with("//") || line == "#[crate::boxed]"
 }
 
 fn leading_name(text: &str) -> &str {

@@ -92,7 +92,7 @@ async fn call_public(
     };
     let body = body::bytes(body, sizes::REQUEST).await?;
     let input = input(&action, params, request, body).await?;
-    match Box::pin(public.invoke(revision, &action, input)).await {
+    match public.invoke(revision, &action, input).await {
         Err(Error::Unauthenticated(_)) => Err(refusal.into()),
         call => Ok(accepted(&call?).await),
     }

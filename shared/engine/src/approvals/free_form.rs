@@ -20,6 +20,7 @@ use crate::{Error, Result};
 
 impl Approvals {
     /// Stores a free-form request, which policies may settle at once. A repeat gives the first one.
+    #[crate::boxed]
     pub async fn request(
         &self,
         caller: &Permit<can::RequestApprovals>,

@@ -59,6 +59,7 @@ impl Approvals {
     }
 
     /// Reads an approval that must exist, as it is stored.
+    #[crate::boxed]
     pub async fn load_existing(
         &self,
         environment: &str,
@@ -100,6 +101,7 @@ impl Approvals {
 
     /// Voids the votes whose authority no longer holds, those whose voters the decision does not
     /// admit, and those cast on earlier facts.
+    #[crate::boxed]
     pub async fn recount(&self, revision: &Revision, approval: &mut Approval) -> Result<()> {
         for vote in &mut approval.votes {
             let voter =
@@ -117,6 +119,7 @@ impl Approvals {
     }
 
     /// Reads the votes on an approval, if there is one, and counts them again.
+    #[crate::boxed]
     pub async fn current_votes(&self, revision: &Revision, id: ApprovalId) -> Result<Vec<Vote>> {
         let Some((mut approval, _)) = self.load(&revision.environment, id).await? else {
             return Ok(Vec::new());
@@ -144,6 +147,7 @@ impl Approvals {
     }
 
     /// The writes that expire an approval, if it is pending and overdue.
+    #[crate::boxed]
     pub async fn expire(
         &self,
         revision: &Revision,

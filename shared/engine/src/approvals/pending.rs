@@ -18,6 +18,7 @@ pub(crate) struct PendingEntry {
 
 impl Approvals {
     /// Lists every pending approval, without reading any.
+    #[crate::boxed]
     pub async fn pending(&self, environment: &str) -> Result<Vec<PendingEntry>> {
         let waiting = |partition: String| {
             let list = layout::approvals_by_status(&partition, ApprovalStatus::Pending);

@@ -81,7 +81,7 @@ pub(super) async fn admit_party(
     record.privacy = Privacy::new(salt, version.spec.data_ttl_seconds);
     let mut call = Call::new(record, input);
     if let Some(mask) = revision.mask(version.spec.mask.as_deref()).await? {
-        Box::pin(call.mask(mask, &revision.keys)).await?;
+        call.mask(mask, &revision.keys).await?;
     }
     // An action with lookups is decided in its preflight, once they have been read.
     call.record.decision = match version.program.lookups() {

@@ -101,6 +101,7 @@ impl Dispatcher {
     }
 
     /// Reads a parked call's facts again. It never ends the call, since what rules it out now may pass.
+    #[crate::boxed]
     pub(super) async fn refresh(
         &self,
         revision: &Revision,
@@ -151,7 +152,7 @@ impl Dispatcher {
         if let Some(mask) = revision.mask(version.spec.mask.as_deref()).await? {
             call.widen_mask(&mask);
         }
-        Box::pin(self.preflights.look_up(revision, &version, call, by)).await
+        self.preflights.look_up(revision, &version, call, by).await
     }
 
     /// Rechecks a call, and the votes that let it through, which it gives as they count now.

@@ -87,7 +87,7 @@ impl Executor {
             Ok((ClaimResult::Granted(claim), credentials)) => (claim, credentials),
             Ok((ClaimResult::Lost(disposition), _)) => return Ok(disposition),
             Err(error) => {
-                return Box::pin(self.reject_or_postpone(revision, call, error, by)).await;
+                return self.reject_or_postpone(revision, call, error, by).await;
             }
         };
         drop(request);
@@ -102,7 +102,7 @@ impl Executor {
         if let Exchange::Answered(reply) = &exchange
             && reply.is_rate_limited()
         {
-            Box::pin(self.pauses.note_for(revision, &version, &call, reply)).await;
+            self.pauses.note_for(revision, &version, &call, reply).await;
         }
         let call = self.settle(revision, call, &version, exchange, &watchers.progress, by).await?;
         telemetry::settled(&revision.environment, &call.record);
@@ -110,6 +110,7 @@ impl Executor {
     }
 
     /// Rejects a call, unless it was waiting and its host has asked for a pause before it could be sent.
+    #[crate::boxed]
     pub(super) async fn reject_or_postpone(
         &self,
         revision: &Revision,
@@ -163,7 +164,7 @@ impl Executor {
             progress.report(Milestone::ReadingBack);
             let settled = call.record.clone();
             let reply = settled.awaits_output().then(|| call.reply.clone());
-            if let Err(error) = Box::pin(self.read_backs.read_back(revision, &mut call, by)).await {
+            if let Err(error) = self.read_backs.read_back(revision, &mut call, by).await {
                 tracing::warn!(invocation = %id, cause = error.cause(), "a read-back could not be recorded");
                 call.record = settled;
                 if let Some(reply) = reply {

@@ -44,6 +44,7 @@ impl HostPauses {
     }
 
     /// Records the pause that the reply to a call's own request asks for.
+    #[crate::boxed]
     pub(super) async fn note_for(
         &self,
         revision: &Revision,
@@ -55,6 +56,7 @@ impl HostPauses {
     }
 
     /// Records the pause that a reply from `origin` asks for.
+    #[crate::boxed]
     pub(super) async fn note(&self, environment: &str, origin: Option<String>, reply: &Reply) {
         let Some((origin, end)) = origin.zip(retry_after(reply, self.clock.now())) else { return };
         let (key, by) = (layout::host_pause(environment, &origin), Deadline::after(RECORD_TIMEOUT));

@@ -38,6 +38,7 @@ impl Investigations {
 
     /// Asks a worker to read the call back now, and waits a little for its finding. This takes
     /// neither credentials nor a way out to the provider.
+    #[crate::boxed]
     pub async fn request_read_back(&self, caller: &Caller, id: &str) -> Result<Call> {
         let (environment, id) = (caller.environment(), parse_id(id)?);
         let mut call = self.calls.load_existing(environment, id).await?;
@@ -59,6 +60,7 @@ impl Investigations {
     }
 
     /// Settles an `unknown` call on a person's word. Nothing is sent.
+    #[crate::boxed]
     pub async fn resolve(
         &self,
         caller: &Permit<can::Resolve>,
@@ -79,6 +81,7 @@ impl Investigations {
     }
 
     /// Adds a note to a call's evidence.
+    #[crate::boxed]
     pub async fn add_note(
         &self,
         caller: &Permit<can::Resolve>,

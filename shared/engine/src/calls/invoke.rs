@@ -103,19 +103,28 @@ impl Invoker {
     ) -> Result<Call> {
         check_input_size("input", &invoke.request.input)?;
         let action = caller.revision.action(&invoke.action).await?;
-        let (interim, found) = (Arc::<InterimAnswer>::default(), action.clone());
-        let (invoker, asker, shared) = (self.clone(), caller.clone(), interim.clone());
-        let task = Box::pin(async move {
-            let result = invoker.make_or_repeat(&asker, found, invoke, &shared).await;
-            telemetry::answered(&result);
-            result
-        });
+        let interim = Arc::<InterimAnswer>::default();
+        let task = self.clone().task(caller.clone(), action.clone(), invoke, interim.clone());
         let task = telemetry::observe(
             Observation::of_new_call(caller.environment(), action.as_deref()),
             task,
         );
         let spec = action.as_ref().map(|action| &action.definition.spec);
         self.supervisor.run(caller, spec, &interim, task).await
+    }
+
+    /// All of a call that goes on if its caller hangs up.
+    #[crate::boxed]
+    async fn task(
+        self: Arc<Self>,
+        caller: Permit<can::Invoke>,
+        action: Option<Arc<Action>>,
+        invoke: Invoke,
+        interim: Arc<InterimAnswer>,
+    ) -> Result<Call> {
+        let result = self.make_or_repeat(&caller, action, invoke, &interim).await;
+        telemetry::answered(&result);
+        result
     }
 
     async fn make_or_repeat(
@@ -141,13 +150,13 @@ impl Invoker {
         if !matches!(made, Ok(Disposition::Recorded(_)))
             && let Some(promised) = interim.withdraw()
         {
-            made = Ok(Box::pin(self.keep_promise(&caller.revision, &promised, made.err())).await?);
+            made = Ok(self.keep_promise(&caller.revision, &promised, made.err()).await?);
         }
         let original = match made {
             Ok(Disposition::Recorded(call)) if call.record.is_long() => {
                 let left = caller.deadline.left().saturating_sub(TIME_TO_ANSWER);
                 let until = Deadline::after(left).within(max_wait.unwrap_or(left));
-                return Box::pin(self.wait_while_running(caller, call, until)).await;
+                return self.wait_while_running(caller, call, until).await;
             }
             Ok(Disposition::Recorded(call)) => return Ok(call),
             Ok(Disposition::Repeat(original)) => original,
@@ -156,12 +165,10 @@ impl Invoker {
             }
             Err(error) if error.is_server_fault() || error == Error::KeyReuse => return Err(error),
             // A repeat gets the original's answer even after the rules have changed.
-            Err(refusal) => {
-                Box::pin(self.find_original(caller, may_call, &guard)).await?.ok_or(refusal)?
-            }
+            Err(refusal) => self.find_original(caller, may_call, &guard).await?.ok_or(refusal)?,
         };
         let until = caller.deadline.within(max_wait.unwrap_or(REPEAT_WAIT));
-        Box::pin(self.answer_repeat(caller, original, interim, until)).await
+        self.answer_repeat(caller, original, interim, until).await
     }
 
     async fn make(
@@ -183,21 +190,21 @@ impl Invoker {
         admitted.call.record.trace = telemetry::traceparent();
         admitted.watchers = Watchers { progress: invoke.progress, interim: interim.clone() };
         if let Err(error) = self.preflights.bind(revision, &action, &mut admitted, by).await {
-            return Box::pin(self.calls.reject(revision, admitted.call, error, by)).await;
+            return self.calls.reject(revision, admitted.call, error, by).await;
         }
         admitted.watchers.progress.report(Milestone::Checked);
         if !admitted.call.record.links.is_empty() {
-            Box::pin(self.check_links(caller, &admitted.call)).await?;
+            self.check_links(caller, &admitted.call).await?;
         }
         match admitted.call.record.decision.effect {
             Effect::AutoApprove if admitted.call.record.is_long() => {
                 telemetry::enter(Stage::Park);
-                Box::pin(self.parked.queue(revision, admitted, by)).await
+                self.parked.queue(revision, admitted, by).await
             }
             Effect::AutoApprove => self.executor.execute(revision, admitted, by).await,
             Effect::RequireApproval => {
                 telemetry::enter(Stage::Park);
-                Box::pin(self.parked.park(caller, &action, admitted)).await
+                self.parked.park(caller, &action, admitted).await
             }
             Effect::AutoDeny => {
                 admitted.call.record.deny_by_policy(self.clock.now())?;
@@ -206,6 +213,7 @@ impl Invoker {
         }
     }
 
+    #[crate::boxed]
     async fn check_links(&self, caller: &Caller, call: &Call) -> Result<()> {
         let Links { preview_id, retry_of, .. } = &call.record.links;
         if let Some(id) = preview_id {
@@ -224,6 +232,7 @@ impl Invoker {
 
     /// Looks for an original without trying to commit. A caller who may not call the action learns
     /// nothing of other callers' calls, not even that a key is taken.
+    #[crate::boxed]
     async fn find_original(
         &self,
         caller: &Caller,
@@ -244,6 +253,7 @@ impl Invoker {
     }
 
     /// The answer to a repeat: the original, once it is no longer running.
+    #[crate::boxed]
     async fn answer_repeat(
         &self,
         caller: &Caller,
@@ -257,6 +267,7 @@ impl Invoker {
     }
 
     /// Gives a stored call once it is no longer running, or as it stands at `until`.
+    #[crate::boxed]
     async fn wait_while_running(
         &self,
         caller: &Caller,
@@ -274,6 +285,7 @@ impl Invoker {
 
     /// Stores the truth about a new call that was not made as planned, though its id may have been
     /// given out. It tries for as long as the process lives.
+    #[crate::boxed]
     async fn keep_promise(
         &self,
         revision: &Revision,

@@ -38,6 +38,7 @@ impl ToolLister {
     }
 
     /// Answers the request with this id, if it is still open and there is a place for it.
+    #[crate::boxed]
     pub async fn answer(&self, environment: &str, id: Serial) -> Result<()> {
         let Some(request) = self.listings.open_request(environment, id).await? else {
             return Ok(());

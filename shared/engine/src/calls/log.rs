@@ -57,6 +57,7 @@ impl CallLog {
     }
 
     /// Reads one call. With `wait`, it answers as soon as the call has an outcome and its output.
+    #[crate::boxed]
     pub async fn get(&self, caller: &Caller, id: &str, wait: Duration) -> Result<Call> {
         let id = parse_id(id)?;
         let (until, _place) = self.in_flight.allow_wait(caller, wait);
@@ -95,6 +96,7 @@ impl CallLog {
     }
 
     /// Lists calls, newest first. It reads little more of them than one reply can hold.
+    #[crate::boxed]
     pub async fn list(
         &self,
         caller: &Permit<can::ReadActions>,
@@ -107,6 +109,7 @@ impl CallLog {
     }
 
     /// Lists the same page without inputs and replies, which may each take another read.
+    #[crate::boxed]
     pub async fn list_records(
         &self,
         caller: &Permit<can::ReadActions>,

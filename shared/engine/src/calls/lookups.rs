@@ -20,6 +20,7 @@ use crate::{Error, Result};
 
 impl Preflights {
     /// Reads the lookups of a call's action side by side, and gives the call their values.
+    #[crate::boxed]
     pub(super) async fn look_up(
         &self,
         revision: &Revision,

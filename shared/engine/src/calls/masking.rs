@@ -18,6 +18,7 @@ use crate::secrets::PrivacyKeys;
 
 impl Call {
     /// Masks a call that has just been admitted.
+    #[crate::boxed]
     pub(super) async fn mask(&mut self, mask: Mask, keys: &PrivacyKeys) -> Result<()> {
         let (Self { record, input, masking, .. }, mut originals) =
             (&mut *self, Originals::default());

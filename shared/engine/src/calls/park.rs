@@ -44,6 +44,7 @@ impl ParkedCalls {
     }
 
     /// Stores a new call with a pending approval.
+    #[crate::boxed]
     pub(super) async fn park(
         &self,
         caller: &Caller,
@@ -78,6 +79,7 @@ impl ParkedCalls {
     }
 
     /// Stores a new call that needs no votes, for a worker to send.
+    #[crate::boxed]
     pub(super) async fn queue(
         &self,
         revision: &Revision,
@@ -93,6 +95,7 @@ impl ParkedCalls {
     }
 
     /// Gives an approval what stands in its call's way, and the quorum that the policies now want.
+    #[crate::boxed]
     pub async fn assess(
         &self,
         revision: &Revision,
@@ -102,7 +105,7 @@ impl ParkedCalls {
         let record = &call.record;
         approval.obstacle = match (approval.status, record.state().status()) {
             (ApprovalStatus::Pending, Status::PendingApproval) => {
-                match Box::pin(self.check_waiting(revision, approval, call)).await {
+                match self.check_waiting(revision, approval, call).await {
                     Err(Error::Refused(refusal)) => Some(refusal.message),
                     checked => checked.map(|()| record.provider_obstacle().map(str::to_owned))?,
                 }
@@ -115,6 +118,7 @@ impl ParkedCalls {
 
     /// Commits the vote that ends an approval, with its call's next state. False when somebody
     /// changed either of them first.
+    #[crate::boxed]
     pub async fn decide(
         &self,
         revision: &Revision,
@@ -189,6 +193,7 @@ impl ParkedCalls {
         self.calls.save_and_schedule(revision, call, &writes, by).await
     }
 
+    #[crate::boxed]
     async fn check_waiting(
         &self,
         revision: &Revision,

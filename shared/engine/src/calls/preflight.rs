@@ -110,7 +110,7 @@ impl Preflights {
         // The first try may itself be why the facts have changed, or nothing is left to do.
         let is_replay = call.record.was_attempted();
         let mut fresh = Admitted::new(call.clone(), version.clone(), request.clone());
-        match Box::pin(self.run(revision, &mut fresh, by)).await {
+        match self.run(revision, &mut fresh, by).await {
             Ok(()) => check_same_binding(&call.record, &fresh.call.record)?,
             Err(Error::Obstacle(Obstacle::InvalidInput(_))) if is_replay => {}
             Err(Error::Obstacle(Obstacle::Credential(CredentialError::NotConnected(owner)))) => {
@@ -134,6 +134,7 @@ impl Preflights {
         Ok(if voids_votes { Facts::Changed(facts) } else { Facts::Compatible(facts) })
     }
 
+    #[crate::boxed]
     async fn run(&self, revision: &Revision, admitted: &mut Admitted, by: Deadline) -> Result<()> {
         let Admitted { call, version, request, connection, .. } = admitted;
         if let Some(wanted) = version.program.connection_use() {

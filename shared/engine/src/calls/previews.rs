@@ -99,6 +99,7 @@ impl Previews {
     }
 
     /// Previews a call to `action`.
+    #[crate::boxed]
     pub async fn create(
         &self,
         caller: &Permit<can::Invoke>,
@@ -162,11 +163,13 @@ impl Previews {
     }
 
     /// Reads a preview as it was made.
+    #[crate::boxed]
     pub async fn get(&self, caller: &Caller, id: &str) -> Result<Preview> {
         self.load(caller, id).await?.show(caller).await
     }
 
     /// Makes a new preview of the same input, as things stand now.
+    #[crate::boxed]
     pub async fn refresh(
         &self,
         caller: &Permit<can::Invoke>,

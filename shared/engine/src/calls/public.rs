@@ -48,6 +48,7 @@ impl PublicCalls {
     }
 
     /// Calls a public action, unless a policy wants more than nobody's word for it.
+    #[crate::boxed]
     pub async fn invoke(&self, revision: &Revision, action: &Action, input: Input) -> Result<Call> {
         if !action.is_public() {
             return Err(NEEDS_A_KEY);

@@ -40,6 +40,7 @@ impl ReadBacks {
     }
 
     /// Reads a call back now, on the word of its caller or of someone who may resolve it.
+    #[crate::boxed]
     pub async fn reconcile(&self, caller: &Caller, id: &str) -> Result<Call> {
         let mut call = self.calls.load_current(caller.environment(), parse_id(id)?).await?;
         check_may_read_back(caller, &call.record)?;
@@ -49,12 +50,13 @@ impl ReadBacks {
         let version = caller.revision.compiled(&call.record.action).await?;
         let _place = self.in_flight.enter(caller, Some(&version.spec))?;
         let observation = Observation::of_step("verify", caller.environment(), &call.record);
-        let reading = Box::pin(self.read_back(&caller.revision, &mut call, caller.deadline));
+        let reading = self.read_back(&caller.revision, &mut call, caller.deadline);
         telemetry::observe(observation, reading).await?;
         Ok(call)
     }
 
     /// Reads the call back now, if that could tell anything, and records the finding.
+    #[crate::boxed]
     pub(super) async fn read_back(
         &self,
         revision: &Revision,

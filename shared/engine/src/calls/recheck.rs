@@ -27,6 +27,7 @@ pub(super) struct Rechecked {
 }
 
 /// Refuses a call unless all that its approval bound is still so, and all that allowed it still does.
+#[crate::boxed]
 pub(super) async fn recheck(revision: &Revision, call: &Call, now: Timestamp) -> Result<Rechecked> {
     use RejectionReason::*;
     let record = &call.record;

@@ -63,6 +63,7 @@ impl Replays {
         self.supervisor.run(caller, Some(&version.spec), &interim, task).await
     }
 
+    #[crate::boxed]
     async fn send_again(
         &self,
         caller: &Caller,

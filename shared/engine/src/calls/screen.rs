@@ -24,6 +24,7 @@ impl Screen {
     }
 
     /// Refuses a preview that there is no budget for.
+    #[crate::boxed]
     pub async fn preview(&self, caller: &Permit<can::Invoke>) -> Result<()> {
         self.budgets.of(caller.environment(), caller.name()).check(&[Budget::UnsentBytes]).await
     }

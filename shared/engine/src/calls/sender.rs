@@ -89,11 +89,12 @@ impl Sender {
         let mut credentials = self.credentials.resolve(revision, program, account, by).await?;
         credentials.has_fixed_host = program.has_fixed_host();
         if let Some(endpoint) = program.backend().session_endpoint() {
-            Box::pin(self.open_session(revision, party, endpoint, &mut credentials, by)).await?;
+            self.open_session(revision, party, endpoint, &mut credentials, by).await?;
         }
         Ok(credentials)
     }
 
+    #[crate::boxed]
     async fn open_session(
         &self,
         revision: &Revision,
@@ -165,7 +166,7 @@ impl Sender {
             && reply.is_rate_limited()
         {
             let origin = read.request().origin(credentials.account_host.as_deref());
-            Box::pin(self.pauses.note(environment, origin, reply)).await;
+            self.pauses.note(environment, origin, reply).await;
         }
         Ok(exchange)
     }

@@ -76,6 +76,7 @@ impl Snapshots {
 
     /// Calls every action that has a place in the snapshot and is open to the caller. A read that
     /// fails is listed among the errors, and spoils nothing else.
+    #[crate::boxed]
     pub async fn take(&self, caller: &Caller) -> Result<Snapshot> {
         let Ok(caller) = &caller.permit() else { return Ok(Snapshot::default()) };
         let live = caller.revision.live_actions().await?;

@@ -78,6 +78,7 @@ impl CallSteps {
     }
 
     /// Takes the call's next step, if it is due. One that reaches a provider needs a place first.
+    #[crate::boxed]
     pub async fn advance(&self, environment: &str, id: InvocationId, timing: Timing) -> Result<()> {
         let by = Deadline::start();
         let Some(header) = self.calls.load_header(environment, id).await? else { return Ok(()) };
@@ -85,11 +86,9 @@ impl CallSteps {
         let Some((due, step)) = record.next_step() else { return Ok(()) };
         let is_waiting = record.approval_end().is_some();
         let custody = if is_waiting { self.lineage.custody(record).await? } else { Custody::Own };
-        let load = |header| Box::pin(self.calls.load_parts(environment, header));
+        let load = |header| self.calls.load_parts(environment, header);
         if custody == Custody::Restored {
-            return Box::pin(self.calls.mark_unknown(environment, load(header).await?, by))
-                .await
-                .map(drop);
+            return self.calls.mark_unknown(environment, load(header).await?, by).await.map(drop);
         }
         let is_due = match timing {
             Timing::WhenDue { .. } => self.scheduler.is_due(Lane::Verify, key.clone(), due).await,
@@ -128,20 +127,19 @@ impl CallSteps {
             let call = load(header).await?;
             match step {
                 Step::Expire => Ok(()),
-                Step::Refresh => {
-                    Box::pin(self.dispatcher.refresh(revision, call, by)).await.map(drop)
-                }
+                Step::Refresh => self.dispatcher.refresh(revision, call, by).await.map(drop),
                 Step::Dispatch => self.dispatch(revision, call, by).await,
                 Step::Abandon => self.abandon(revision, call, by).await,
                 Step::Sign => self.sign(revision, call, by).await,
                 Step::ReadBack => self.read_back(revision, call, by).await,
-                Step::Erase => Box::pin(self.calls.erase(revision, id, due, by)).await.map(drop),
+                Step::Erase => self.calls.erase(revision, id, due, by).await.map(drop),
             }
         });
         Workload::new(&self.capacity).scope(telemetry::observe(observation, take_step)).await
     }
 
     /// Ends a waiting call whose caller has lost its authority.
+    #[crate::boxed]
     pub async fn cancel(&self, revision: &Revision, id: InvocationId, by: Deadline) -> Result<()> {
         self.calls.cancel(revision, id, by).await
     }

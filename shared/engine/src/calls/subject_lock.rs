@@ -37,6 +37,7 @@ impl SubjectLocks {
 
     /// Takes the lock on the call's subject, if it has one. False while another call holds it: this
     /// one then stays due, and is queued again.
+    #[crate::boxed]
     pub async fn acquire(&self, revision: &Revision, call: &Call, by: Deadline) -> Result<bool> {
         let (environment, id) = (&revision.environment, call.record.id);
         let version = revision.compiled(&call.record.action).await?;

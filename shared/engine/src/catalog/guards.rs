@@ -37,6 +37,7 @@ pub struct Guards {
 
 impl Guards {
     /// Finds an action's guards.
+    #[crate::boxed]
     pub async fn of(
         reader: &Permit<can::ReadActions>,
         action: &Action,

@@ -25,11 +25,13 @@ struct Entries {
 
 impl Manifest {
     /// The manifest of the caller's environment.
+    #[crate::boxed]
     pub async fn of(caller: &Caller) -> Result<Self> {
         Self::build(caller.revision.clone(), false).await
     }
 
     /// The public actions of the default environment.
+    #[crate::boxed]
     pub async fn public(config: &Config) -> Result<Self> {
         Self::build(config.revision(DEFAULT_ENVIRONMENT).await?, true).await
     }

@@ -45,6 +45,7 @@ impl<'a> Catalog<'a> {
     }
 
     /// Lists the actions by name.
+    #[crate::boxed]
     pub async fn list(&self, with_archived: bool) -> Result<ActionList> {
         let all = self.caller.revision.actions().await?;
         let mut shown = Vec::new();
@@ -57,6 +58,7 @@ impl<'a> Catalog<'a> {
     }
 
     /// Finds one action by name or id.
+    #[crate::boxed]
     pub async fn get(&self, reference: &str) -> Result<Arc<Action>> {
         let action = self.caller.revision.unarchived_action(reference).await?;
         if !self.shows(&action).await? {
@@ -73,6 +75,7 @@ impl<'a> Catalog<'a> {
 }
 
 /// Reads an action and its versions, oldest first. A deleted action still has its versions.
+#[crate::boxed]
 pub async fn versions(
     caller: &Permit<can::ReadActions>,
     reference: &str,

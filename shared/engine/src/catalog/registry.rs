@@ -27,6 +27,7 @@ pub struct RegistryAudit {
 
 impl RegistryAudit {
     /// Audits the aliases of the caller's environment.
+    #[crate::boxed]
     pub async fn of(caller: &Permit<can::ReadActions>) -> Result<Self> {
         let manifest = Manifest::of(caller).await?;
         let mut declared = BTreeMap::<_, BTreeSet<_>>::new();

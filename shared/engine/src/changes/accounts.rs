@@ -118,6 +118,7 @@ impl Accounts {
     }
 
     /// Lists the connections that the caller may see.
+    #[crate::boxed]
     pub async fn list(
         &self,
         caller: &Permit<can::ReadSecrets>,
@@ -145,6 +146,7 @@ impl Accounts {
     }
 
     /// Lists a person's accounts, and the declared or used integrations in which they could have one.
+    #[crate::boxed]
     pub async fn own(&self, person: &Person) -> Result<Vec<OwnAccount>> {
         let (revision, mut all) = (&person.revision, Vec::new());
         let (actions, origins) = (revision.actions().await?, &revision.settings.provider_urls);
@@ -168,6 +170,7 @@ impl Accounts {
     }
 
     /// Reads one connection.
+    #[crate::boxed]
     pub async fn get(
         &self,
         caller: &Permit<can::ReadSecrets>,

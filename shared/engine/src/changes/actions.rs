@@ -26,6 +26,7 @@ impl Actions {
     }
 
     /// Declares an action.
+    #[crate::boxed]
     pub async fn create(
         &self,
         caller: &Permit<can::WriteActions>,
@@ -41,6 +42,7 @@ impl Actions {
 
     /// Checks a definition as [`Self::create`] would, or as a change to the action of its name, and
     /// stores nothing.
+    #[crate::boxed]
     pub async fn check(
         &self,
         caller: &Permit<can::WriteActions>,
@@ -53,6 +55,7 @@ impl Actions {
     }
 
     /// Changes the fields that `patch` gives.
+    #[crate::boxed]
     pub async fn update(
         &self,
         caller: &Permit<can::WriteActions>,
@@ -67,6 +70,7 @@ impl Actions {
     }
 
     /// Archives an action. It keeps its name and route, so that restoring it can never clash.
+    #[crate::boxed]
     pub async fn archive(&self, caller: &Permit<can::WriteActions>, reference: &str) -> Result<()> {
         let change = |draft: Draft| async move {
             let edit =
@@ -78,6 +82,7 @@ impl Actions {
 
     /// Brings an archived action back. `patch` takes effect in the same commit, so that the action
     /// is never live as it was.
+    #[crate::boxed]
     pub async fn restore(
         &self,
         caller: &Permit<can::WriteActions>,

@@ -20,6 +20,7 @@ impl FailedDeliveries {
     }
 
     /// Lists the events that a webhook was sent and has not taken, newest first.
+    #[crate::boxed]
     pub async fn list(
         &self,
         caller: &Permit<can::ManageWebhooks>,
@@ -30,6 +31,7 @@ impl FailedDeliveries {
     }
 
     /// Sends one of them again now, under its own id.
+    #[crate::boxed]
     pub async fn resend(
         &self,
         caller: &Permit<can::ManageWebhooks>,
@@ -43,6 +45,7 @@ impl FailedDeliveries {
     }
 
     /// Sends one page of them again now, and gives that page.
+    #[crate::boxed]
     pub async fn resend_page(
         &self,
         caller: &Permit<can::ManageWebhooks>,

@@ -90,6 +90,7 @@ impl Environments {
     }
 
     /// Makes an environment.
+    #[crate::boxed]
     pub async fn create(&self, root: &Root, wanted: &NewEnvironment) -> Result<Environment> {
         let name = &wanted.name;
         let change = |draft: Draft| async move {
@@ -111,6 +112,7 @@ impl Environments {
     }
 
     /// Has an environment's changes wait for approval, or with `None` no longer.
+    #[crate::boxed]
     pub async fn protect(
         &self,
         root: &Root,
@@ -136,6 +138,7 @@ impl Environments {
     }
 
     /// Lists the environments by name.
+    #[crate::boxed]
     pub async fn list(&self, _: &Root) -> Result<Vec<Environment>> {
         let read = |name: String| async move {
             Ok(Environment::from(&*self.config.revision(&name).await?))

@@ -53,6 +53,7 @@ impl Extensions {
     }
 
     /// Sets whether a vendor is enabled, and what it is granted.
+    #[crate::boxed]
     pub async fn put(
         &self,
         caller: &Permit<can::Govern>,
@@ -79,6 +80,7 @@ impl Extensions {
     }
 
     /// Lists every vendor that an operator has set or that an action names, in order.
+    #[crate::boxed]
     pub async fn list(&self, caller: &Permit<can::ReadActions>) -> Result<Vec<ExtensionStatus>> {
         let status = |extension| ExtensionStatus { extension, missing_grants: BTreeSet::new() };
         let set = caller.revision.all::<Extension>().await?;

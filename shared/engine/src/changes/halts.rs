@@ -80,6 +80,7 @@ impl Halts {
     }
 
     /// Halts the environment, or adds to the halts in force. Repeating one of those changes nothing.
+    #[crate::boxed]
     pub async fn halt(
         &self,
         caller: &Permit<can::Halt>,
@@ -110,6 +111,7 @@ impl Halts {
     }
 
     /// Lifts every halt in force, unless the request names one that is not the newest.
+    #[crate::boxed]
     pub async fn resume(
         &self,
         caller: &Permit<can::Halt>,

@@ -105,6 +105,7 @@ impl History {
     }
 
     /// Lists the changes, newest first.
+    #[crate::boxed]
     pub async fn list(
         &self,
         caller: &Permit<can::ReadAudit>,
@@ -116,6 +117,7 @@ impl History {
     }
 
     /// Finds the change that made `revision` at `at`, if the history has it. Its id is no younger.
+    #[crate::boxed]
     pub async fn that_made(
         &self,
         caller: &Permit<can::ReadAudit>,
@@ -137,6 +139,7 @@ impl History {
     }
 
     /// Reads one change with its steps. With `wait`, it answers as soon as the change has ended.
+    #[crate::boxed]
     pub async fn get(
         &self,
         caller: &Caller,
@@ -151,6 +154,7 @@ impl History {
     }
 
     /// What a change's backtest has found so far, if it has one and the caller may see calls.
+    #[crate::boxed]
     pub async fn backtest_summary(
         &self,
         caller: &Caller,

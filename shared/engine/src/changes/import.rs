@@ -53,6 +53,7 @@ impl Importer {
 
     /// Declares an action for each operation that has none, and gives those that were created, or
     /// in a dry run would be.
+    #[crate::boxed]
     pub async fn import(
         &self,
         caller: &Permit<can::WriteActions>,
@@ -65,6 +66,7 @@ impl Importer {
     }
 
     /// The same for the tools that a server lists now.
+    #[crate::boxed]
     pub async fn import_tools(
         &self,
         caller: &Permit<can::WriteActions>,

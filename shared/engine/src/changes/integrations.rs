@@ -32,6 +32,7 @@ impl Integrations {
     }
 
     /// Declares an integration, or replaces the one that has this id.
+    #[crate::boxed]
     pub async fn put(
         &self,
         caller: &Permit<can::WriteSecrets>,
@@ -53,6 +54,7 @@ impl Integrations {
     }
 
     /// Declares the integration that a hosted MCP server describes, with a client that is registered there.
+    #[crate::boxed]
     pub async fn discover(
         &self,
         caller: &Permit<can::WriteSecrets>,
@@ -65,11 +67,13 @@ impl Integrations {
     }
 
     /// Lists the built-in and the declared integrations, by id.
+    #[crate::boxed]
     pub async fn list(&self, caller: &Permit<can::ReadSecrets>) -> Result<Vec<IntegrationSummary>> {
         Ok(caller.revision.integrations().await?.values().map(Into::into).collect())
     }
 
     /// Reads one integration.
+    #[crate::boxed]
     pub async fn get(
         &self,
         caller: &Permit<can::ReadSecrets>,
@@ -81,6 +85,7 @@ impl Integrations {
 
     /// Deletes an integration. A built-in one goes back to how it was shipped. The connections of
     /// any other stay, and are of no use until it is declared again.
+    #[crate::boxed]
     pub async fn delete(&self, caller: &Permit<can::WriteSecrets>, id: &str) -> Result<()> {
         let change = |draft: Draft| async move {
             let stored = draft.get::<StoredIntegration>(id).await?;

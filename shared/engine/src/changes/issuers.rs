@@ -55,6 +55,7 @@ impl Issuers {
     }
 
     /// Declares an issuer, in place of any of that name.
+    #[crate::boxed]
     pub async fn put(&self, root: &Root, name: &str, wanted: IssuerWrite) -> Result<IssuerSummary> {
         issuer_name(name.into()).map_err(|faults| faults.under("name"))?;
         // The function that posts events may read any vault name with this segment.
@@ -107,16 +108,19 @@ impl Issuers {
     }
 
     /// Lists the issuers by name.
+    #[crate::boxed]
     pub async fn list(&self, _: &Root) -> Result<Vec<IssuerSummary>> {
         Ok(StoredIssuer::all(&self.storage).await?.into_iter().map(|it| self.summary(it)).collect())
     }
 
     /// Describes one issuer.
+    #[crate::boxed]
     pub async fn get(&self, _: &Root, name: &str) -> Result<IssuerSummary> {
         Ok(self.summary(self.existing(name).await?))
     }
 
     /// Deletes an issuer, which ends its people's sessions, tokens, waiting requests and votes.
+    #[crate::boxed]
     pub async fn delete(&self, root: &Root, name: &str) -> Result<()> {
         let change = |draft: Draft| async move {
             let stored = self.existing(name).await?;

@@ -32,6 +32,7 @@ impl Keys {
 
     /// Makes a key, and gives it with its bearer text. A repeat under one idempotency key has no
     /// text, since none is stored.
+    #[crate::boxed]
     pub async fn create(&self, root: &Root, wanted: &NewKey) -> Result<(ApiKey, Option<String>)> {
         if wanted.expires_at.is_some_and(|end| end <= self.clock.now()) {
             return Err(Error::invalid("expiresAt", "must be in the future"));
@@ -53,6 +54,7 @@ impl Keys {
     }
 
     /// Lists the keys of one environment or of all, oldest first.
+    #[crate::boxed]
     pub async fn list(&self, _: &Root, environment: Option<&str>) -> Result<Vec<ApiKey>> {
         let names = match environment {
             Some(reference) => {
@@ -71,6 +73,7 @@ impl Keys {
     }
 
     /// Revokes a key at once, and has a worker end its waiting requests.
+    #[crate::boxed]
     pub async fn revoke(&self, root: &Root, id: &str) -> Result<()> {
         let found = self.environment_of(id).await?;
         // With no such key, a repeat of an earlier revocation may still have its answer.

@@ -31,6 +31,7 @@ impl Limits {
     }
 
     /// Makes a limit. Counts are kept by id, so an archived one with these terms comes back with its own.
+    #[crate::boxed]
     pub async fn create(
         &self,
         caller: &Permit<can::WriteLimits>,
@@ -43,6 +44,7 @@ impl Limits {
     }
 
     /// Changes a limit's name or amount. Lowering it gives nothing back: counted calls stay counted.
+    #[crate::boxed]
     pub async fn update(
         &self,
         caller: &Permit<can::WriteLimits>,
@@ -71,6 +73,7 @@ impl Limits {
     }
 
     /// Archives a limit, so that it applies to no later call.
+    #[crate::boxed]
     pub async fn archive(
         &self,
         caller: &Permit<can::WriteLimits>,
@@ -84,6 +87,7 @@ impl Limits {
     }
 
     /// Lists the limits and how full each is, oldest first.
+    #[crate::boxed]
     pub async fn list(
         &self,
         caller: &Permit<can::ReadLimits>,
@@ -96,6 +100,7 @@ impl Limits {
     }
 
     /// Reads one limit and how full it is.
+    #[crate::boxed]
     pub async fn get(
         &self,
         caller: &Permit<can::ReadLimits>,
@@ -106,11 +111,13 @@ impl Limits {
     }
 
     /// Reads one limit, and none of its counts.
+    #[crate::boxed]
     pub async fn terms(&self, caller: &Permit<can::ReadLimits>, reference: &str) -> Result<Limit> {
         caller.revision.limit(reference).await
     }
 
     /// Lists the counts of one limit that hold anything, fullest first.
+    #[crate::boxed]
     pub async fn counts(
         &self,
         caller: &Permit<can::ReadLimits>,

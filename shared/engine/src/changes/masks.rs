@@ -24,16 +24,19 @@ impl Masks {
     }
 
     /// Sets the mask. Leaving out anything that it masked takes the scope to govern.
+    #[crate::boxed]
     pub async fn put(&self, caller: &Permit<can::WriteActions>, mask: &DefaultMask) -> Result<()> {
         self.edit(caller, || Edit::put(Target::Named, Item::Mask(mask.clone()))).await
     }
 
     /// Lists the mask, if there is one.
+    #[crate::boxed]
     pub async fn list(&self, caller: &Permit<can::ReadActions>) -> Result<Vec<DefaultMask>> {
         Ok(caller.revision.all::<DefaultMask>().await?.to_vec())
     }
 
     /// Reads the mask.
+    #[crate::boxed]
     pub async fn get(
         &self,
         caller: &Permit<can::ReadActions>,
@@ -43,6 +46,7 @@ impl Masks {
     }
 
     /// Deletes the mask, which takes the scope to govern.
+    #[crate::boxed]
     pub async fn delete(&self, caller: &Permit<can::WriteActions>, name: &str) -> Result<()> {
         self.edit(caller, || Edit::remove(Kind::Mask, name)).await
     }

@@ -87,6 +87,7 @@ impl Overlays {
 
     /// Moves a published overlay into place, or clears away one that was given up. If the time runs
     /// out first, it asks a worker to go on, and gives false.
+    #[crate::boxed]
     pub async fn settle(&self, environment: &str, change: ChangeId, by: Deadline) -> Result<bool> {
         let mut overlay = self.open(environment, change, by).await?;
         while overlay.settle_some().await? {

@@ -30,6 +30,7 @@ impl Policies {
     }
 
     /// Makes a policy.
+    #[crate::boxed]
     pub async fn create(
         &self,
         caller: &Permit<can::WritePolicies>,
@@ -41,6 +42,7 @@ impl Policies {
     }
 
     /// Changes the fields that `patch` gives.
+    #[crate::boxed]
     pub async fn update(
         &self,
         caller: &Permit<can::WritePolicies>,
@@ -59,6 +61,7 @@ impl Policies {
     }
 
     /// Deletes a policy. Its versions stay.
+    #[crate::boxed]
     pub async fn delete(&self, caller: &Permit<can::WritePolicies>, reference: &str) -> Result<()> {
         let change = |draft: Draft| async move {
             let edit = Edit::remove(Kind::Policy, draft.revision.policy(reference).await?.id);
@@ -69,6 +72,7 @@ impl Policies {
 
     /// Lists the policies in the order in which they are tried; with `action`, only those that could
     /// decide its calls.
+    #[crate::boxed]
     pub async fn list(
         &self,
         caller: &Permit<can::ReadPolicies>,
@@ -87,11 +91,13 @@ impl Policies {
     }
 
     /// Reads one policy by id or name.
+    #[crate::boxed]
     pub async fn get(&self, caller: &Permit<can::ReadPolicies>, reference: &str) -> Result<Policy> {
         caller.revision.policy(reference).await
     }
 
     /// Lists a policy's versions, newest first. A deleted policy is found by its id.
+    #[crate::boxed]
     pub async fn versions(
         &self,
         caller: &Permit<can::ReadPolicies>,
@@ -109,6 +115,7 @@ impl Policies {
     }
 
     /// Says what the policies would decide. Nothing is stored or sent.
+    #[crate::boxed]
     pub async fn evaluate(
         &self,
         caller: &Permit<can::ReadPolicies>,
@@ -146,6 +153,7 @@ impl Policies {
     }
 
     /// Reads what the environment's limits and policies can apply to, for warning of idle ones.
+    #[crate::boxed]
     pub async fn reach(&self, caller: &Caller) -> Result<Reach> {
         let actions = caller.revision.actions().await?;
         let principals = self.principals(caller).await?;
@@ -157,6 +165,7 @@ impl Policies {
     }
 
     /// Lists who can vote, by principal. Someone whose keys differ in their groups is listed for each.
+    #[crate::boxed]
     pub async fn voters(&self, caller: &Permit<can::ReadPolicies>) -> Result<Vec<Voter>> {
         Ok(voters(&self.principals(caller).await?))
     }

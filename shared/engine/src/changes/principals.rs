@@ -91,6 +91,7 @@ impl Principals {
     }
 
     /// Lists the environment's principals by name.
+    #[crate::boxed]
     pub async fn list(&self, caller: &Caller) -> Result<Vec<PrincipalSummary>> {
         Self::check_may_list(caller)?;
         Ok(self.summaries(&caller.revision).await?.into_values().collect())
@@ -101,6 +102,7 @@ impl Principals {
     ///
     /// Nobody suspends themselves, and the publisher checks an author again as it commits. So of two
     /// who suspend each other at once only one succeeds, and somebody is always left to resume.
+    #[crate::boxed]
     pub async fn suspend(
         &self,
         caller: &Permit<can::Halt>,
@@ -138,6 +140,7 @@ impl Principals {
     }
 
     /// Lets a suspended principal's keys work again. Resuming one that is not suspended changes nothing.
+    #[crate::boxed]
     pub async fn resume(
         &self,
         caller: &Permit<can::Halt>,

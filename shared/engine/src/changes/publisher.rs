@@ -29,7 +29,7 @@ use crate::ports::{Condition, Lane, Stamp, Write};
 use crate::runtime::Clock;
 use crate::runtime::workload::{HEAVY, offload};
 use crate::secrets::Secrets;
-use crate::storage::idempotency::PriorAnswer;
+use crate::storage::idempotency::{KeptAnswer, PriorAnswer};
 use crate::storage::{Committed, Scheduler, Storage, layout, record};
 use crate::{Error, Result};
 
@@ -161,13 +161,28 @@ impl Publisher {
                 return if newest == end.tip.revision { Err(refusal) } else { Ok(None) };
             }
         };
+        let kept = slot.holding(&answer);
+        Ok(self.commit(run, end, precedence, draft, kept).await?.then_some(answer))
+    }
+
+    /// Commits a finished draft with its answer, and says false if another change got in first.
+    #[crate::boxed]
+    async fn commit(
+        &self,
+        run: &Run<'_>,
+        end: &ChainEnd,
+        precedence: &mut Precedence<'_>,
+        draft: Draft,
+        answer: KeptAnswer,
+    ) -> Result<bool> {
+        let Run { author, staging, .. } = run;
         let mut contents = draft.finish();
-        let prepared = Box::pin(self.prepare(run, end, &draft, &mut contents)).await?;
-        let Some(Publication { mut writes, sequel }) = prepared else { return Ok(None) };
+        let prepared = self.prepare(run, end, &draft, &mut contents).await?;
+        let Some(Publication { mut writes, sequel }) = prepared else { return Ok(false) };
         if end.precedence.is_some() && !writes.is_empty() {
             writes.push(precedence.close());
         }
-        writes.extend(slot.fill_deferred(&answer, (sequel == Sequel::Defer).then_some(run.id)));
+        writes.extend(answer.write((sequel == Sequel::Defer).then_some(run.id)));
         // A commit that ends in an error may have been applied.
         staging.set_in_use(contents.stored_secrets);
         if !writes.is_empty()
@@ -175,16 +190,17 @@ impl Publisher {
         {
             staging.set_in_use(Vec::new());
             self.budgets.of(author.environment, author.name()).check_blocked(&blocked)?;
-            return Ok(None);
+            return Ok(false);
         }
         if sequel != Sequel::Defer {
             staging.dispose_of(contents.discard_if_applied);
         }
-        Box::pin(self.follow(run, sequel)).await;
-        Ok(Some(answer))
+        self.follow(run, sequel).await;
+        Ok(true)
     }
 
     /// Works out the commit for a draft, or gives `None` if it must be drafted again.
+    #[crate::boxed]
     async fn prepare(
         &self,
         run: &Run<'_>,
@@ -357,6 +373,7 @@ impl Publisher {
     }
 
     /// Does what follows a commit. It is all due work, so a failure loses nothing.
+    #[crate::boxed]
     async fn follow(&self, run: &Run<'_>, sequel: Sequel) {
         let Author { environment, deadline, deferral, .. } = *run.author;
         match sequel {
@@ -377,10 +394,12 @@ impl Publisher {
         }
     }
 
+    #[crate::boxed]
     async fn chain_end(&self, environment: &str) -> Result<ChainEnd> {
         ChainEnd::read(&self.storage, &self.config, environment).await
     }
 
+    #[crate::boxed]
     async fn check_authority(&self, author: &Author<'_>, revision: &Revision) -> Result<()> {
         let Some(principal) = author.principal else { return Ok(()) };
         let current = current_principal(revision, principal.authority, self.clock.now()).await?;

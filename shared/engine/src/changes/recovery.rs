@@ -66,11 +66,13 @@ impl StoreRecovery {
     }
 
     /// Whether calls are held because the store is a copy.
+    #[crate::boxed]
     pub async fn holds_copied_calls(&self) -> Result<bool> {
         Ok(self.lineage.load().await?.is_held())
     }
 
     /// Records what the copy is. The workers then take the calls' next steps.
+    #[crate::boxed]
     pub async fn recover(&self, root: &Root, request: RecoveryRequest) -> Result<Recovered> {
         let (store, (due, newest)) = (request.store, self.lineage.due_calls().await?);
         let change = |draft: Draft| async move {

@@ -24,6 +24,7 @@ impl SecretAdmin {
     }
 
     /// Stores or rotates a secret.
+    #[crate::boxed]
     pub async fn put(
         &self,
         caller: &Permit<can::WriteSecrets>,
@@ -51,18 +52,21 @@ impl SecretAdmin {
     }
 
     /// Describes every secret, by name.
+    #[crate::boxed]
     pub async fn list(&self, caller: &Permit<can::ReadSecrets>) -> Result<Vec<Secret>> {
         let all = caller.revision.all::<StoredSecret>().await?;
         Ok(all.iter().map(|stored| stored.secret.clone()).collect())
     }
 
     /// Describes one secret.
+    #[crate::boxed]
     pub async fn get(&self, caller: &Permit<can::ReadSecrets>, name: &str) -> Result<Secret> {
         let stored = caller.revision.get::<StoredSecret>(name).await?;
         Ok(stored.ok_or_else(|| Error::not_found("secret", name))?.secret.clone())
     }
 
     /// Deletes a secret, even while actions use it, so that a leaked one can be cut off at once.
+    #[crate::boxed]
     pub async fn delete(&self, caller: &Permit<can::WriteSecrets>, name: &str) -> Result<()> {
         let change = |draft: Draft| async move {
             let stored = draft.get::<StoredSecret>(name).await?;

@@ -23,6 +23,7 @@ impl Servers {
     }
 
     /// Declares a server, or replaces the one that has its name. Its actions follow it.
+    #[crate::boxed]
     pub async fn put(&self, caller: &Permit<can::WriteActions>, server: &Server) -> Result<Server> {
         let change = |draft: Draft| async move {
             let edit = Edit::put(Target::Named, Item::Server(server.clone()));
@@ -32,16 +33,19 @@ impl Servers {
     }
 
     /// Lists the servers, by name.
+    #[crate::boxed]
     pub async fn list(&self, caller: &Permit<can::ReadActions>) -> Result<Vec<Server>> {
         Ok(caller.revision.all::<Server>().await?.to_vec())
     }
 
     /// Reads one server.
+    #[crate::boxed]
     pub async fn get(&self, caller: &Permit<can::ReadActions>, name: &str) -> Result<Arc<Server>> {
         caller.revision.server(name).await
     }
 
     /// Deletes a server that no live action calls.
+    #[crate::boxed]
     pub async fn delete(&self, caller: &Permit<can::WriteActions>, name: &str) -> Result<()> {
         let change = |draft: Draft| async move {
             let edit = Edit::remove(Kind::Server, &draft.revision.server(name).await?.name);

@@ -31,6 +31,7 @@ impl Webhooks {
     }
 
     /// Makes a webhook, and gives it with its signing key. A repeat under one idempotency key has none.
+    #[crate::boxed]
     pub async fn create(
         &self,
         caller: &Permit<can::ManageWebhooks>,
@@ -62,18 +63,21 @@ impl Webhooks {
     }
 
     /// Lists the webhooks, oldest first.
+    #[crate::boxed]
     pub async fn list(caller: &Permit<can::ManageWebhooks>) -> Result<Vec<Webhook>> {
         let all = caller.revision.all::<StoredWebhook>().await?;
         Ok(all.iter().map(|stored| stored.webhook.clone()).collect())
     }
 
     /// Reads one webhook by id or name.
+    #[crate::boxed]
     pub async fn get(caller: &Permit<can::ManageWebhooks>, reference: &str) -> Result<Webhook> {
         Ok(caller.revision.webhook(reference).await?.webhook)
     }
 
     /// Deletes a webhook. It is told of that, whichever events it takes. Others that it has not had
     /// are dropped.
+    #[crate::boxed]
     pub async fn delete(
         &self,
         caller: &Permit<can::ManageWebhooks>,

@@ -59,6 +59,7 @@ impl Checkups {
     }
 
     /// Checks what this process can, and sends the probes. A part that fails is a finding, and no error.
+    #[crate::boxed]
     pub async fn start(&self, root: &Root) -> Checkup {
         let id = self.clock.new_id();
         let probing = async {
@@ -78,6 +79,7 @@ impl Checkups {
     }
 
     /// Reads what the workers have found. The checks that a checkup began with are not repeated.
+    #[crate::boxed]
     pub async fn get(&self, _: &Root, id: &str) -> Result<Checkup> {
         let missing = || Error::NotFound(format!("There is no checkup \"{id:.128}\"."));
         let id = id.parse().map_err(|_| missing())?;

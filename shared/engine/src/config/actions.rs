@@ -242,6 +242,7 @@ impl Revision {
     }
 
     /// The actions that can be called now, by whoever holds their scopes.
+    #[crate::boxed]
     pub async fn live_actions(&self) -> Result<Arc<ActionList>> {
         self.derived("live", async {
             let all = self.actions().await?;
@@ -274,6 +275,7 @@ impl Revision {
     }
 
     /// The request of a recorded call, as people see it. Only its digest is stored, so it is built again.
+    #[crate::boxed]
     pub async fn shown_request(&self, record: &Invocation, input: &Input) -> Result<ShownRequest> {
         let version = self.compiled(&record.action).await?;
         let (Compiled { spec, program }, basis) = (&*version, record.basis.as_deref());

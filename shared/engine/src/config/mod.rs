@@ -95,6 +95,7 @@ impl Config {
 
     /// Refuses a head that has been set back. The console's function writes the head to halt, and
     /// could otherwise have every reader use an earlier configuration.
+    #[crate::boxed]
     async fn check_floor(
         &self,
         environment: &str,
@@ -136,7 +137,7 @@ impl Config {
         if stamp.is_none() {
             return Ok(Arc::new(fresh(Arc::default())));
         }
-        Box::pin(self.check_floor(environment, &head, stamp)).await?;
+        self.check_floor(environment, &head, stamp).await?;
         let (newest, superseded) = {
             let mut all = self.seen.write();
             let first =

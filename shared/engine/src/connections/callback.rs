@@ -66,6 +66,7 @@ impl Callbacks {
         self.tasks.run(by, async move { callbacks.redeem(callback, by).await }).await
     }
 
+    #[crate::boxed]
     async fn redeem(
         &self,
         Callback { state, code, error, iss, is_same_browser }: Callback,

@@ -31,6 +31,7 @@ pub(crate) struct Discoverer(pub Arc<dyn Outbound>);
 
 impl Discoverer {
     /// The integration `id` for the server that `wanted` names, with a client that its issuer knows.
+    #[crate::boxed]
     pub async fn discover(
         &self,
         revision: &Revision,

@@ -20,6 +20,7 @@ const STORE_TIMEOUT: Duration = Duration::from_secs(4);
 impl Connections {
     /// Reads the connection of `account`. It takes the place of one that was made for another client,
     /// and drops a token that was fetched with another secret.
+    #[crate::boxed]
     pub(super) async fn own_account(
         &self,
         revision: &Revision,

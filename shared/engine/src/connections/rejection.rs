@@ -22,10 +22,7 @@ impl Tokens {
         if (is_rejected || status.is_success()) && is_rejected != token.source.rejected_at.is_some()
         {
             let by = Deadline::after(time_left.min(RECORD_TIMEOUT));
-            if !matches!(
-                by.wait_for(Box::pin(self.mark(token, is_rejected, by))).await,
-                Some(Ok(()))
-            ) {
+            if !matches!(by.wait_for(self.mark(token, is_rejected, by)).await, Some(Ok(()))) {
                 tracing::warn!(
                     "the provider's answer to a token was not recorded on its connection"
                 );
@@ -34,6 +31,7 @@ impl Tokens {
     }
 
     /// A token that has been replaced, or is being refreshed, is left alone.
+    #[crate::boxed]
     async fn mark(&self, token: &AccessToken, is_rejected: bool, by: Deadline) -> Result<()> {
         let AccessToken { environment, source, .. } = token;
         let found =

@@ -80,7 +80,7 @@ impl Connections {
             return Err(CredentialError::OwnerSuspended(owner).into());
         }
         let found = match integration.own_account().filter(|_| owner.end_user.is_none()) {
-            Some(account) => Box::pin(self.own_account(revision, stored, account, owner)).await?,
+            Some(account) => self.own_account(revision, stored, account, owner).await?,
             None => {
                 let found = self.load(&revision.environment, &owner.connection_id()).await?;
                 let found = found.filter(|found| found.stored.own_client.is_none());

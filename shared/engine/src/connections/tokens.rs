@@ -128,6 +128,7 @@ impl Tokens {
         self.tasks.run(Deadline::start(), task).await
     }
 
+    #[crate::boxed]
     async fn refresh_under_lease(
         &self,
         environment: &str,

@@ -48,6 +48,7 @@ impl Erasures {
     }
 
     /// Starts an erasure, and gives it once it is done or must wait, or else as it stands after a while.
+    #[crate::boxed]
     pub async fn request(
         &self,
         caller: &Permit<can::Erase>,
@@ -82,6 +83,7 @@ impl Erasures {
     }
 
     /// Reads one erasure. With `wait`, it answers as soon as the erasure is done.
+    #[crate::boxed]
     pub async fn get(
         &self,
         caller: &Permit<can::Erase>,
@@ -93,6 +95,7 @@ impl Erasures {
     }
 
     /// Lists the erasures, newest first.
+    #[crate::boxed]
     pub async fn list(
         &self,
         caller: &Permit<can::Erase>,

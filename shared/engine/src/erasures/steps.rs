@@ -42,6 +42,7 @@ impl ErasureSteps {
     }
 
     /// Takes an erasure as far as one step's time allows, if it is due.
+    #[crate::boxed]
     pub async fn advance(&self, environment: &str, id: ErasureId) -> Result<()> {
         let (key, until) = (layout::erasure(environment, id), Deadline::after(STEP_TIME));
         let Some((mut stored, mut stamp)) = self.storage.load::<StoredErasure>(&key).await? else {

@@ -49,9 +49,7 @@ async fn unsuspended_principal(
 ) -> Result<Option<Arc<Principal>>> {
     let principal = match authority {
         Authority::Key(id) => revision.key(id).await?.map(|stored| stored.principal()),
-        Authority::Member(id) => {
-            Box::pin(member_principal(revision, id, since)).await?.map(Arc::new)
-        }
+        Authority::Member(id) => member_principal(revision, id, since).await?.map(Arc::new),
         Authority::Anonymous => None,
     };
     let Some(principal) = principal.filter(|principal| !principal.has_expired(now)) else {
@@ -120,7 +118,7 @@ impl Authenticator {
     ) -> Result<Identity> {
         let Some(bearer) = Bearer::parse(bearer) else {
             if bearer.starts_with(ACCESS_TOKEN_PREFIX) {
-                let caller = Box::pin(self.authenticate_token(audience, bearer)).await?;
+                let caller = self.authenticate_token(audience, bearer).await?;
                 return caller.act_for(end_user).map(Identity::Caller);
             }
             return self.authenticate_root(bearer).await;
@@ -152,6 +150,7 @@ impl Authenticator {
         Ok(Caller::new(revision, principal.ok_or(NOT_A_KEY)?, deadline))
     }
 
+    #[crate::boxed]
     async fn authenticate_token(&self, audience: Audience, bearer: &str) -> Result<Caller> {
         let deadline = Deadline::of_request();
         let (token, revision) = self.token_and_revision(&Digest::of(bearer)).await?;
@@ -180,6 +179,7 @@ impl Authenticator {
     }
 
     /// Only the vault admits a token, so a replaced key stops working at once.
+    #[crate::boxed]
     async fn authenticate_root(&self, bearer: &str) -> Result<Identity> {
         let deadline = Deadline::of_request();
         if !self.vault.holds(SystemKey::Root) {

@@ -104,6 +104,7 @@ impl Standing {
 }
 
 /// The principal that a member now is in the revision's environment, for something done at `since`.
+#[crate::boxed]
 pub(super) async fn member_principal(
     revision: &Revision,
     id: MemberId,

@@ -105,12 +105,14 @@ impl Sessions {
     }
 
     /// Lists the issuers with which people can sign in, by name.
+    #[crate::boxed]
     pub async fn issuers(&self) -> Result<Vec<String>> {
         let all = StoredIssuer::all(&self.storage).await?.into_iter();
         Ok(all.filter(|it| it.issuer.client_id.is_some()).map(|it| it.name).collect())
     }
 
     /// Starts a session on the caller's key, and gives it sealed.
+    #[crate::boxed]
     pub async fn start(&self, caller: &Caller, kind: SessionKind) -> Result<String> {
         let authority @ Authority::Key(_) = caller.principal().authority else {
             return Err(Error::Unauthenticated("That is an access token, and not a key."));
@@ -121,6 +123,7 @@ impl Sessions {
 
     /// Starts a session for someone who has signed in with an issuer, in the first environment that
     /// they can enter.
+    #[crate::boxed]
     pub async fn start_signed_in(&self, person: &SignedIn) -> Result<String> {
         let (authority, kind) = (Authority::Member(person.member), SessionKind::Cookie);
         let member = Member::load(&self.storage, person.member).await?;
@@ -138,6 +141,7 @@ impl Sessions {
 
     /// Gives the session as it would be in another of its person's environments: its caller, and its
     /// sealed form. It ends when this one would have, and forms of this one do not work in it.
+    #[crate::boxed]
     pub async fn switch(&self, session: &Session, environment: &str) -> Result<(Caller, String)> {
         let closed = || {
             Error::Forbidden(format!("You have no access to the environment {environment:.64}."))
@@ -154,6 +158,7 @@ impl Sessions {
     }
 
     /// Opens a sealed session that has not ended, and gives its caller.
+    #[crate::boxed]
     pub async fn resume(&self, sealed: &str, kind: SessionKind) -> Result<(Caller, Session)> {
         let mut session: Session = self.open(kind.context(), sealed).await?.ok_or(ENDED)?;
         let now = self.clock.now();
@@ -169,6 +174,7 @@ impl Sessions {
     }
 
     /// Ends the session for every copy of its cookie.
+    #[crate::boxed]
     pub async fn end(&self, caller: &Caller, session: &Session) -> Result<()> {
         let marker = record::put(session.end_marker(), &(), Condition::Always);
         let write = Write::Put(Put { expires_at: Some(session.until), ..marker });

@@ -52,6 +52,7 @@ impl<'a> Criteria<'a> {
 
 impl Inbox {
     /// Lists approvals, newest first.
+    #[crate::boxed]
     pub async fn list(
         &self,
         caller: &Permit<can::ReadApprovals>,

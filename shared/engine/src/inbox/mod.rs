@@ -80,6 +80,7 @@ impl Inbox {
     }
 
     /// Asks people to decide something that is no call. Policies may settle it at once.
+    #[crate::boxed]
     pub async fn request(
         &self,
         caller: &Permit<can::RequestApprovals>,
@@ -91,6 +92,7 @@ impl Inbox {
     }
 
     /// Reads one approval. With `wait`, it answers as soon as the approval is no longer pending.
+    #[crate::boxed]
     pub async fn get(&self, caller: &Caller, id: &str, wait: Duration) -> Result<ApprovalDetail> {
         let id = parse_id(id)?;
         let read = || async {
@@ -114,6 +116,7 @@ impl Inbox {
         self.detail(caller, approval).await
     }
 
+    #[crate::boxed]
     async fn detail(&self, caller: &Caller, mut approval: Approval) -> Result<ApprovalDetail> {
         let revision = &caller.revision;
         let environment = &revision.environment;
@@ -137,6 +140,7 @@ impl Inbox {
     }
 
     /// Brings an approval up to date: its obstacle, whom the policies now ask, and which votes count.
+    #[crate::boxed]
     async fn assess(
         &self,
         revision: &Revision,

@@ -49,6 +49,7 @@ pub struct Denials {
 
 impl Inbox {
     /// Finds every approval that waits and passes `filter`.
+    #[crate::boxed]
     pub async fn queue(
         &self,
         caller: &Permit<can::ReadApprovals>,
@@ -58,6 +59,7 @@ impl Inbox {
     }
 
     /// The same for a page that has more urgent things to show. It is sooner partial.
+    #[crate::boxed]
     pub async fn glance(
         &self,
         caller: &Permit<can::ReadApprovals>,
@@ -81,6 +83,7 @@ impl Inbox {
     }
 
     /// Reads some of a queue in full, leaving out those that no longer wait.
+    #[crate::boxed]
     pub async fn waiting(
         &self,
         caller: &Permit<can::ReadApprovals>,
@@ -97,6 +100,7 @@ impl Inbox {
     }
 
     /// Casts the caller's denial on each of these approvals, as a vote of its own.
+    #[crate::boxed]
     pub async fn deny_all(
         &self,
         caller: &Permit<can::Decide>,

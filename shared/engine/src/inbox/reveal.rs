@@ -32,6 +32,7 @@ impl Reveals {
     }
 
     /// Reads a pending approval without its mask. The audit entry is committed first.
+    #[crate::boxed]
     pub async fn reveal(&self, caller: &Caller, id: &str) -> Result<ApprovalDetail> {
         let masked = self.inbox.get(caller, id, Duration::ZERO).await?;
         check_may_vote(caller, &masked.approval, Choice::Deny)?;

@@ -77,6 +77,7 @@ fn check_pending(approval: &Approval) -> Result<()> {
 
 impl Inbox {
     /// Casts the caller's vote.
+    #[crate::boxed]
     pub async fn vote(
         &self,
         caller: &Caller,
@@ -99,6 +100,7 @@ impl Inbox {
     }
 
     /// Takes back the caller's own parked call. One that is already decided goes on as it was.
+    #[crate::boxed]
     pub async fn withdraw(&self, caller: &Caller, call: &str) -> Result<()> {
         let call = self.log.get(caller, call, Duration::ZERO).await?;
         if !caller.owns(&call.record.caller) {

@@ -77,6 +77,7 @@ impl Ledger {
 
     /// Reads the caller's own room under each limit that it can meet, with the name of the action
     /// that the limit is for.
+    #[crate::boxed]
     pub async fn own_allowances(
         &self,
         caller: &Permit<can::Invoke>,
@@ -101,6 +102,7 @@ impl Ledger {
         Ok(self.read_allowances(revision, demands).await?.into_iter().zip(names).collect())
     }
 
+    #[crate::boxed]
     async fn read_allowances(
         &self,
         revision: &Revision,

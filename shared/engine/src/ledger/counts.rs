@@ -88,6 +88,7 @@ pub(super) struct Ranking {
 
 impl Ledger {
     /// Reads the counts of a limit that hold anything, fullest first.
+    #[crate::boxed]
     pub(crate) async fn counts(
         &self,
         environment: &str,

@@ -66,14 +66,13 @@ impl Ledger {
         now: Timestamp,
     ) -> Result<()> {
         match &key.unkeyed {
-            Some(old) => {
-                Box::pin(self.move_count(environment, &limit.hold(old, 0, now), limit, key)).await
-            }
+            Some(old) => self.move_count(environment, &limit.hold(old, 0, now), limit, key).await,
             None => Ok(()),
         }
     }
 
     /// Has a call's holds name keyed counts only, and gives the keys of those counts' labels.
+    #[crate::boxed]
     pub(crate) async fn key_holds(
         &self,
         revision: &Revision,
@@ -104,6 +103,7 @@ impl Ledger {
     ///
     /// Nothing adds to them any more, and none can fall below zero. So an amount moves only once, however
     /// many try, and whoever uses the new count has first seen the old one empty.
+    #[crate::boxed]
     async fn move_count(
         &self,
         environment: &str,

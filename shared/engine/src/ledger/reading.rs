@@ -32,6 +32,7 @@ impl Reading {
 
 impl Ledger {
     /// Reads a whole count as it stands at `now`: what calls hold of it, however it is split.
+    #[crate::boxed]
     pub(crate) async fn tally(
         &self,
         environment: &str,

@@ -84,7 +84,7 @@ impl<'a> Taking<'a> {
         if self.lessons.is_empty() && self.charges.iter().all(is_plain) {
             return Ok(self.take(now, self.charges.iter().map(|_| Source::Own(Tally::default()))));
         }
-        Box::pin(self.prepare_from_readings()).await
+        self.prepare_from_readings().await
     }
 
     /// Learns from a commit that one of the writes of `take` blocked, and waits a moment before the next
@@ -117,6 +117,7 @@ impl<'a> Taking<'a> {
         self.ledger.storage.back_off_again(self.races_lost - 1, self.by).await
     }
 
+    #[crate::boxed]
     async fn prepare_from_readings(&mut self) -> Result<Take> {
         self.lessons.resize(self.charges.len(), Lesson::default());
         loop {

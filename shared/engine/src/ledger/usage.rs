@@ -68,6 +68,7 @@ struct Holder {
 
 impl Ledger {
     /// Reads how full each of these limits is.
+    #[crate::boxed]
     pub(crate) async fn usage(
         &self,
         revision: &Revision,

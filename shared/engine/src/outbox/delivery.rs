@@ -52,6 +52,7 @@ pub(crate) struct Deliveries {
 
 impl Deliveries {
     /// Takes the next step of the event at `key`, if it is due.
+    #[crate::boxed]
     pub async fn deliver(&self, environment: &str, key: &Key) -> Result<()> {
         let Some((item, stamp)) = self.storage.load::<EventItem>(key).await? else {
             return Ok(());

@@ -34,6 +34,7 @@ impl Outbox {
     }
 
     /// The write that will deliver `event`, if any webhook wants it.
+    #[crate::boxed]
     pub async fn announce(&self, revision: &Revision, event: Event) -> Result<Option<Write>> {
         let all = revision.webhooks().await?;
         let webhooks = all.iter().map(|stored| &stored.webhook);

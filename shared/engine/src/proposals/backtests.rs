@@ -36,6 +36,7 @@ impl Backtests {
     }
 
     /// One page of a change's backtest. Pages count from 1, and each goes on from the one before.
+    #[crate::boxed]
     pub async fn page(
         &self,
         caller: &Permit<can::ReadActions>,

@@ -74,6 +74,7 @@ impl Proposals {
     }
 
     /// Plans a change and, unless it is a dry run, applies it or has it wait for approval.
+    #[crate::boxed]
     pub async fn submit(
         &self,
         caller: &Permit<can::ReadActions>,

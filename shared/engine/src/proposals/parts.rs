@@ -50,6 +50,7 @@ impl Parts {
     }
 
     /// Stores a part, for its own principal to use.
+    #[crate::boxed]
     pub async fn put(
         &self,
         caller: &Permit<can::ReadActions>,

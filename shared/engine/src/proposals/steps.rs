@@ -68,6 +68,7 @@ impl ChangeSteps {
     }
 
     /// Takes whichever step of a change is due.
+    #[crate::boxed]
     pub async fn advance(&self, environment: &str, id: ChangeId) -> Result<()> {
         let by = Deadline::start();
         let found = self.history.load(environment, id).await?;

@@ -54,6 +54,15 @@ impl Offload {
         if !is_shared() {
             return work();
         }
+        // One type of task for all kinds of work, so that the thread pool's code is compiled once.
+        let (mut work, mut result) = (Some(work), None);
+        self.run_in_turn(owner, &mut || result = work.take().map(|work| work())).await;
+        #[expect(clippy::expect_used, reason = "the pool runs a task before it returns")]
+        result.expect("the work has run")
+    }
+
+    #[crate::boxed]
+    async fn run_in_turn(&self, owner: Option<&Owner>, work: &mut (dyn FnMut() + Send)) {
         let _turn = match owner {
             Some(owner) => self.turns.take(owner).await,
             None => None,

@@ -192,7 +192,7 @@ pub(crate) async fn pace_failure(time: Duration) {
 /// in its principal's turn.
 pub async fn offload<T: Send>(bytes: usize, work: impl FnOnce() -> T + Send) -> T {
     match (bytes > MAX_SMALL_SIZE).then(current).flatten() {
-        Some(its) => Box::pin(its.capacity.offload.run(Some(its.owner()), work)).await,
+        Some(its) => its.capacity.offload.run(Some(its.owner()), work).await,
         None => work(),
     }
 }
@@ -200,7 +200,7 @@ pub async fn offload<T: Send>(bytes: usize, work: impl FnOnce() -> T + Send) -> 
 /// Runs heavy work that other principals may be waiting for, and that so waits for nobody's turn.
 pub(crate) async fn offload_shared<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     match current() {
-        Some(its) => Box::pin(its.capacity.offload.run(None, work)).await,
+        Some(its) => its.capacity.offload.run(None, work).await,
         None => work(),
     }
 }

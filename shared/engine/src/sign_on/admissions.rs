@@ -91,6 +91,7 @@ impl Admissions {
 
     /// Records what the issuer now says of a member, or with `None` that it has removed them. A
     /// sign-in that came in the meantime stands.
+    #[crate::boxed]
     pub async fn update(
         &self,
         before: &Member,

@@ -62,6 +62,7 @@ impl Authorizations {
     }
 
     /// Lists the environments in which a person can give what a client asks for. There is at least one.
+    #[crate::boxed]
     pub async fn environments(
         &self,
         person: &SignedIn,
@@ -81,6 +82,7 @@ impl Authorizations {
     }
 
     /// Makes the code with which the client gets its tokens for one of those environments.
+    #[crate::boxed]
     pub async fn issue_code(
         &self,
         person: &SignedIn,

@@ -52,6 +52,7 @@ impl Clients {
     }
 
     /// What the client with this id says of itself.
+    #[crate::boxed]
     pub async fn find(&self, id: &str) -> Result<ClientMetadata> {
         let url = match ClientId::parse(id)? {
             ClientId::Known(metadata) => return Ok(metadata),

@@ -116,6 +116,7 @@ impl Confirmations {
         }
     }
 
+    #[crate::boxed]
     async fn confirm(&self, mut member: Member, stamp: Stamp) -> Result<()> {
         let now = self.clock.now();
         let Some(Renewal { sealed, .. }) = member.renewal.take_if(|it| it.due <= now) else {

@@ -91,6 +91,7 @@ impl SignIns {
     }
 
     /// Begins a sign-in with the issuer of this name.
+    #[crate::boxed]
     pub async fn begin(
         &self,
         server: &Server,
@@ -110,11 +111,13 @@ impl SignIns {
     }
 
     /// The form in which a browser keeps a flow.
+    #[crate::boxed]
     pub async fn seal(&self, flow: &Flow) -> Result<String> {
         self.sessions.seal(CONTEXT, flow).await
     }
 
     /// Opens the flow that a browser kept, if it is the one with this state and is not too old.
+    #[crate::boxed]
     pub async fn open(&self, sealed: &str, state: &str) -> Result<Flow> {
         let is_live = |flow: &Flow| {
             Digest::of(flow.state()).matches(Digest::of(state).as_str())
@@ -129,6 +132,7 @@ impl SignIns {
     }
 
     /// Lets in the person whom the issuer of this name has sent back with `answer`.
+    #[crate::boxed]
     pub async fn finish(&self, flow: &Flow, issuer: &str, answer: &Parameters) -> Result<SignedIn> {
         if flow.issuer != issuer {
             return Err(Error::Forbidden("This sign-in was begun with another issuer.".into()));
@@ -156,6 +160,7 @@ impl SignIns {
     }
 
     /// The same flow, once its person has come back.
+    #[crate::boxed]
     pub async fn with_person(&self, flow: &Flow, person: &SignedIn) -> Result<Flow> {
         let key = self.connections.sealing_key().await?;
         let sealed = key.seal(&flow.context(), &json::to_text(person).into(), self.clock.random());
@@ -163,6 +168,7 @@ impl SignIns {
     }
 
     /// Who has come back in this flow, if anyone has.
+    #[crate::boxed]
     pub async fn person(&self, flow: &Flow) -> Result<Option<SignedIn>> {
         let key = self.connections.sealing_key().await?;
         let text = flow.person.as_ref().and_then(|sealed| key.open(&flow.context(), sealed).ok());

@@ -69,6 +69,7 @@ impl TokenEndpoint {
     }
 
     /// Answers a token request of any grant.
+    #[crate::boxed]
     pub async fn exchange(&self, server: &Server, given: &Parameters) -> Result<TokenReply> {
         let audience =
             given.get("resource").map(|resource| server.audience(resource)).transpose()?;
@@ -85,6 +86,7 @@ impl TokenEndpoint {
     }
 
     /// Ends an access token, or all that a refresh token's authorisation gave. Any other text ends nothing.
+    #[crate::boxed]
     pub async fn revoke(&self, given: &Parameters) -> Result<()> {
         self.families.revoke(given.required("token")?).await
     }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use writ_domain::digest::Digest;
 use writ_domain::id::ChangeId;
+use writ_domain::json;
 
 use super::{Storage, layout, record};
 use crate::ports::{Key, Put, Stamp, Write};
@@ -45,13 +46,26 @@ pub(crate) struct AnswerSlot(Option<(Key, Option<Stamp>, StoredAnswer<()>)>);
 impl AnswerSlot {
     /// The write that stores `answer`, on condition that no repeat got there first.
     pub fn fill(self, answer: &impl Serialize) -> Option<Write> {
-        self.fill_deferred(answer, None)
+        self.holding(answer).write(None)
     }
 
-    /// The same, for a write that may have become a change.
-    pub fn fill_deferred(self, answer: &impl Serialize, change: Option<ChangeId>) -> Option<Write> {
-        let (key, expired, StoredAnswer { request, until, .. }) = self.0?;
-        let stored = StoredAnswer { request, until, answer, change };
+    /// Puts `answer` in the slot, to be written later.
+    pub fn holding(self, answer: &impl Serialize) -> KeptAnswer {
+        KeptAnswer(self.0.map(|(key, expired, StoredAnswer { request, until, .. })| {
+            let answer = json::to_raw(answer);
+            (key, expired, StoredAnswer { request, until, answer, change: None })
+        }))
+    }
+}
+
+/// A slot with its answer in it.
+pub(crate) struct KeptAnswer(Option<(Key, Option<Stamp>, StoredAnswer<Box<RawValue>>)>);
+
+impl KeptAnswer {
+    /// The write that stores it, for a write that may have become this change.
+    pub fn write(self, change: Option<ChangeId>) -> Option<Write> {
+        let (key, expired, stored) = self.0?;
+        let (until, stored) = (stored.until, StoredAnswer { change, ..stored });
         let put = record::put(key, &stored, record::unchanged(expired));
         Some(Write::Put(Put { expires_at: Some(until), ..put }))
     }

@@ -67,12 +67,14 @@ pub(crate) enum Custody {
 }
 
 /// The write that gives a store its first record of itself. Its condition fails if it has one.
+#[crate::boxed]
 pub async fn first_identity(store: &dyn Store) -> Result<Write> {
     Ok(LineageRecord { identity: store.identity().await?, ..LineageRecord::default() }.write())
 }
 
 /// The write that lets the store `to`, which has just been filled from `from`, take that one's place
 /// without holding its calls. There is none if `from` was itself a copy that nobody had noticed.
+#[crate::boxed]
 pub async fn succession(from: &dyn Store, to: &dyn Store) -> Result<Option<Write>> {
     let Some(item) = to.get(&layout::lineage()).await? else { return Ok(None) };
     let stored: LineageRecord = record::decode(&item)?;

@@ -10,6 +10,7 @@ use crate::{Error, Result};
 
 impl Workers {
     /// Takes one step of a cancellation: the next few of its principal's requests.
+    #[crate::boxed]
     pub(super) async fn continue_cancellation(
         &self,
         calls: &CallSteps,
@@ -34,6 +35,7 @@ impl Workers {
     }
 
     /// Cancels a pending approval, with its call, if its requester has lost its authority.
+    #[crate::boxed]
     pub(super) async fn cancel_if_unauthorized(
         &self,
         calls: &CallSteps,
@@ -45,7 +47,7 @@ impl Workers {
             return Ok(());
         };
         match approval.invocation_id() {
-            Some(call) => Box::pin(calls.cancel(revision, call, by)).await,
+            Some(call) => calls.cancel(revision, call, by).await,
             None => self.approvals.cancel_free_form(revision, id, by).await,
         }
     }

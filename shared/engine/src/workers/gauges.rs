@@ -30,6 +30,7 @@ pub struct Gauges {
 impl Workers {
     /// Reads how each environment stands, unless these workers take no steps of calls. An environment
     /// that cannot be read is left out, and so is a limit that fails or is not read within `time_for_limits`.
+    #[crate::boxed]
     pub async fn read_gauges(&self, time_for_limits: Duration) -> Result<Vec<Gauges>> {
         if self.calls.is_none() {
             return Ok(Vec::new());

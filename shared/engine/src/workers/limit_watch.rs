@@ -43,6 +43,7 @@ impl LimitWatch {
     }
 
     /// Looks at every environment, unless this process just has. A failure waits for the next look.
+    #[crate::boxed]
     pub async fn sweep(&self, by: Deadline) {
         if !self.begin_look() {
             return;

@@ -155,9 +155,10 @@ impl Workers {
         self.tasks.run(by, step).await
     }
 
+    #[crate::boxed]
     async fn advance(&self, key: &Key, timing: Timing) -> Result<()> {
         if let Some((layout::PROBES, _)) = layout::owner(key) {
-            return Box::pin(self.answer_queued_probe(key)).await;
+            return self.answer_queued_probe(key).await;
         }
         let (Some((kind, environment)), Ok(serial)) =
             (layout::owner(key), key.sort.parse::<Serial>())
@@ -165,31 +166,26 @@ impl Workers {
             return Ok(());
         };
         if let (layout::CHANGES, Some(changes)) = (kind, &self.changes) {
-            return Box::pin(changes.advance(environment, ChangeId(serial))).await;
+            return changes.advance(environment, ChangeId(serial)).await;
         }
         if let (layout::ERASURES, Some(erasures)) = (kind, &self.erasures) {
-            return Box::pin(erasures.advance(environment, ErasureId(serial))).await;
+            return erasures.advance(environment, ErasureId(serial)).await;
         }
         match (kind, &self.calls, &self.deliveries) {
             (layout::CALLS, Some(calls), _) => {
-                Box::pin(calls.advance(environment, InvocationId(serial), timing)).await
+                calls.advance(environment, InvocationId(serial), timing).await
             }
             (layout::APPROVALS, Some(calls), _) => {
                 let revision = self.config.revision(environment).await?;
                 let id = ApprovalId(serial);
-                Box::pin(self.cancel_if_unauthorized(calls, &revision, id, Deadline::start()))
-                    .await?;
+                self.cancel_if_unauthorized(calls, &revision, id, Deadline::start()).await?;
                 self.approvals.expire_if_due(&revision, id).await
             }
-            (layout::LISTINGS, Some(calls), _) => {
-                Box::pin(calls.lister.answer(environment, serial)).await
-            }
+            (layout::LISTINGS, Some(calls), _) => calls.lister.answer(environment, serial).await,
             (layout::CANCELLATIONS, Some(calls), _) => {
-                Box::pin(self.continue_cancellation(calls, environment, serial)).await
+                self.continue_cancellation(calls, environment, serial).await
             }
-            (layout::EVENTS, _, Some(deliveries)) => {
-                Box::pin(deliveries.deliver(environment, key)).await
-            }
+            (layout::EVENTS, _, Some(deliveries)) => deliveries.deliver(environment, key).await,
             // Format 1 queued events with calls.
             (layout::EVENTS, _, None) => {
                 self.scheduler.enqueue(Lane::Notify, key.clone(), self.clock.now()).await;

@@ -15,6 +15,7 @@ const MAX_LAG: Duration = Duration::from_mins(5);
 impl Workers {
     /// Answers a probe that came by a queue. The worker of dispatch also checks what calls need of the
     /// vault, and sends the probes on to the other queues for calls.
+    #[crate::boxed]
     pub(super) async fn answer_queued_probe(&self, key: &Key) -> Result<()> {
         let Some(probe) = self.probes.load_unanswered(key).await? else { return Ok(()) };
         let mut checks = vec![probe.station.check(Status::Ok, "a worker took a message")];

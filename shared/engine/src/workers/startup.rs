@@ -11,18 +11,21 @@ use crate::storage::layout::Sharded;
 
 impl Workers {
     /// Starts beside other servers. A call that is being sent may be theirs, so it is left to the sweep.
+    #[crate::boxed]
     pub async fn join(&self) -> Result<()> {
         self.receipts.load_key().await?;
         self.lineage.record_identity().await.map(drop)
     }
 
     /// Starts as the store's only server, and marks every call that was left sending as unknown.
+    #[crate::boxed]
     pub async fn recover(&self) -> Result<()> {
         self.join().await?;
         self.advance_all(Sharded::running()).await
     }
 
     /// In place of [`Self::recover`], for a store that is a backup: calls left waiting are unknown too.
+    #[crate::boxed]
     pub async fn recover_from_backup(&self) -> Result<()> {
         self.receipts.load_key().await?;
         self.lineage.record_restore().await?;

@@ -29,6 +29,7 @@ pub(crate) enum Erased {
 
 impl CallStore {
     /// Erases a call that has ended, unless that was done at `since` or later.
+    #[crate::boxed]
     pub async fn erase(
         &self,
         revision: &Revision,

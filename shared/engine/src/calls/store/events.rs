@@ -22,7 +22,7 @@ impl CallStore {
         let mut writes = Vec::new();
         for kind in notable.into_iter().chain(finished) {
             let event = Event::of_call(kind, record);
-            writes.extend(Box::pin(self.outbox.announce(revision, event)).await?);
+            writes.extend(self.outbox.announce(revision, event).await?);
         }
         Ok(writes)
     }

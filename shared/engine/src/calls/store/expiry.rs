@@ -16,15 +16,17 @@ use crate::{Error, Result};
 
 impl CallStore {
     /// Reads a call that must exist, as it stands now.
+    #[crate::boxed]
     pub async fn load_current(&self, environment: &str, id: InvocationId) -> Result<Call> {
         self.expire_if_overdue(environment, self.load_existing(environment, id).await?).await
     }
 
     /// Gives a stored call as it stands now, which takes a commit if it has just expired.
+    #[crate::boxed]
     pub async fn expire_if_overdue(&self, environment: &str, mut call: Call) -> Result<Call> {
         let (id, by) = (call.record.id, Deadline::start());
         while call.record.is_overdue(self.clock.now()) {
-            let saved = Box::pin(self.save_expired(environment, call, by)).await?;
+            let saved = self.save_expired(environment, call, by).await?;
             if let Disposition::Recorded(expired) = saved {
                 return Ok(expired);
             }
@@ -36,6 +38,7 @@ impl CallStore {
 
     /// Puts a call that a copy of the store shows as waiting in front of a person, so that it cannot
     /// be sent twice.
+    #[crate::boxed]
     pub(in crate::calls) async fn mark_unknown(
         &self,
         environment: &str,
@@ -65,6 +68,7 @@ impl CallStore {
         }
     }
 
+    #[crate::boxed]
     async fn save_expired(
         &self,
         environment: &str,

@@ -85,7 +85,7 @@ impl CallStore {
     /// Reads a call as it is stored, though it may have expired since.
     pub async fn load(&self, environment: &str, id: InvocationId) -> Result<Option<Call>> {
         match self.load_header(environment, id).await? {
-            Some(header) => Box::pin(self.load_parts(environment, header)).await.map(Some),
+            Some(header) => self.load_parts(environment, header).await.map(Some),
             None => Ok(None),
         }
     }
@@ -119,6 +119,7 @@ impl CallStore {
     }
 
     /// Reads a call that must exist, as it is stored.
+    #[crate::boxed]
     pub async fn load_existing(&self, environment: &str, id: InvocationId) -> Result<Call> {
         self.load(environment, id)
             .await?
@@ -126,6 +127,7 @@ impl CallStore {
     }
 
     /// Reads the call that a marker's item points at.
+    #[crate::boxed]
     pub(super) async fn load_holder(
         &self,
         environment: &str,
@@ -138,6 +140,7 @@ impl CallStore {
     }
 
     /// Completes a call with the parts that are too large for its own item, and with its real values.
+    #[crate::boxed]
     pub(super) async fn load_parts(&self, environment: &str, mut header: Header) -> Result<Call> {
         loop {
             let (id, stamp) = (header.record().id, header.stamp);
@@ -186,7 +189,7 @@ impl CallStore {
             call.widen_mask(&mask);
         }
         let is_whole = match sealed {
-            Some(sealed) => Box::pin(self.unseal(environment, &mut call, sealed)).await?,
+            Some(sealed) => self.unseal(environment, &mut call, sealed).await?,
             None => true,
         };
         workload::hold_reply(call.size());

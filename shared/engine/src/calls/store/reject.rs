@@ -25,6 +25,7 @@ impl CallStore {
     }
 
     /// Ends a call for a refusal or an obstacle. Any other error is passed on, and nothing is stored.
+    #[crate::boxed]
     pub(in crate::calls) async fn reject(
         &self,
         revision: &Revision,

@@ -53,15 +53,14 @@ impl CallStore {
         // A call whose id has been given out is stored whatever happens, and so has no deadline.
         let is_charged = call.is_new_and_unsent() && !options.by.is_never();
         if is_charged {
-            Box::pin(self.check_budgets(revision, &call.record)).await?;
+            self.check_budgets(revision, &call.record).await?;
         }
         self.receipts.sign(revision, &mut call.record, &call.input).await;
         if !revision.head.keyed && call.gives_holds_back() {
-            Box::pin(self.ledger.key_holds(revision, personal_data::holds(&mut call.record)))
-                .await?;
+            self.ledger.key_holds(revision, personal_data::holds(&mut call.record)).await?;
         }
         let sealing = match call.masking {
-            Some(_) => Box::pin(self.seal(&revision.environment, call)).await?,
+            Some(_) => self.seal(&revision.environment, call).await?,
             None => None,
         };
         let sealing = sealing.as_deref();
@@ -92,8 +91,7 @@ impl CallStore {
                 }
                 return Ok(SaveResult::Blocked(blocked));
             };
-            if let Some(holder) =
-                Box::pin(self.load_holder(environment, blocked.found.as_ref())).await?
+            if let Some(holder) = self.load_holder(environment, blocked.found.as_ref()).await?
                 && guard.repeats(marker, &holder.record, &holder.repeat_guard, self.clock.now())?
             {
                 return Ok(SaveResult::Repeat(Box::new(holder)));
@@ -147,12 +145,13 @@ impl CallStore {
             && !matches!(self.save(revision, call, &[], by).await?, SaveResult::Saved)
         {
             self.storage.back_off(by).await?;
-            *call = Box::pin(self.load_existing(&revision.environment, call.record.id)).await?;
+            *call = self.load_existing(&revision.environment, call.record.id).await?;
         }
         Ok(())
     }
 
     /// Refuses a new call that will not be sent now, if it needs a budget that is known to be spent.
+    #[crate::boxed]
     async fn check_budgets(&self, revision: &Revision, record: &Invocation) -> Result<()> {
         let waits = record.approval_id().is_some();
         let needed: &[_] = if waits { &Budget::ALL } else { &[Budget::UnsentBytes] };

@@ -33,6 +33,7 @@ fn context(environment: &str, id: InvocationId) -> String {
 
 impl CallStore {
     /// Readies a masked call to be stored: masks its texts, and destroys or seals its real values.
+    #[crate::boxed]
     pub(super) async fn seal(
         &self,
         environment: &str,
@@ -60,6 +61,7 @@ impl CallStore {
     }
 
     /// Gives a stored call its real values back. False if they are not all there, or do not open.
+    #[crate::boxed]
     pub(super) async fn unseal(
         &self,
         environment: &str,

@@ -35,11 +35,13 @@ impl AuditLog {
     }
 
     /// How many entries have been written, whether or not they are all still there.
+    #[crate::boxed]
     pub async fn length(&self, caller: &Caller) -> Result<u64> {
         Ok(ChainEnd::read(&self.storage, &self.config, caller.environment()).await?.tip.revision)
     }
 
     /// Lists the entries, newest first.
+    #[crate::boxed]
     pub async fn list(
         &self,
         caller: &Permit<can::ReadAudit>,

@@ -40,6 +40,7 @@ struct Gathered {
 
 impl AuditLog {
     /// Lists the entries that pass `filter`, newest first, with those of one change together.
+    #[crate::boxed]
     pub async fn search(
         &self,
         reader: &Permit<can::ReadAudit>,
@@ -89,6 +90,7 @@ impl AuditLog {
     }
 
     /// Reads the entries that have these numbers, each with its previous one.
+    #[crate::boxed]
     pub async fn records(
         &self,
         reader: &Permit<can::ReadAudit>,
@@ -108,6 +110,7 @@ impl AuditLog {
     }
 
     /// The numbers of all the entries of the change that wrote the entry `number`.
+    #[crate::boxed]
     pub async fn change_around(
         &self,
         reader: &Permit<can::ReadAudit>,
@@ -139,6 +142,7 @@ impl AuditLog {
     }
 
     /// The name that the log last gave to the thing with this id, as of the entry `number`.
+    #[crate::boxed]
     pub async fn name_of(
         &self,
         reader: &Permit<can::ReadAudit>,

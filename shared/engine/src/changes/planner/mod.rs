@@ -90,6 +90,7 @@ impl Planner {
     }
 
     /// Plans a change against as much of `revision` as it can concern.
+    #[crate::boxed]
     pub async fn plan(
         &self,
         revision: &Revision,
@@ -100,6 +101,7 @@ impl Planner {
     }
 
     /// Plans a change against a snapshot.
+    #[crate::boxed]
     pub async fn plan_on(before: Snapshot, change: &Change) -> Result<Planned> {
         let plan =
             offload(weight(&before, change.edits.len()), || change::plan(&before, change)).await?;
@@ -155,6 +157,7 @@ impl Planner {
     }
 
     /// What the history keeps of a plan, with a backtest of the last `span` if there is one.
+    #[crate::boxed]
     pub async fn describe(&self, planned: &Planned, span: Option<SignedDuration>) -> Description {
         let until = self.clock.new_id::<Serial>().time();
         let describe = || {
