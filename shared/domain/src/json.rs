@@ -15,6 +15,9 @@ const PAST_64_BITS: f64 = 9_223_372_036_854_775_808.0;
 /// Below this a float holds every integer exactly.
 const EXACT_IN_A_FLOAT: f64 = 9_007_199_254_740_992.0;
 
+/// Room for most replies and claims, and the most that the allocator serves from its fastest lists.
+const USUAL_SIZE: usize = 1024;
+
 /// Parses a request body. An empty one reads as `{}`.
 pub fn parse(bytes: &[u8]) -> Result<Value, Faults> {
     let bytes = without_bom(bytes);
@@ -189,8 +192,13 @@ pub fn to_raw(value: &impl Serialize) -> Box<RawValue> {
 
 /// One of Writ's own types as compact JSON.
 pub fn to_text(value: &impl Serialize) -> String {
-    // Most records and replies fit, and growing to their size costs more than writing them.
-    let mut text = Vec::with_capacity(2048);
+    to_text_of_about(USUAL_SIZE, value)
+}
+
+/// The same, for a value that is expected to take up to `size` bytes. Growing to its size would
+/// cost more than writing it.
+pub fn to_text_of_about(size: usize, value: &impl Serialize) -> String {
+    let mut text = Vec::with_capacity(size);
     infallible(serde_json::to_writer(&mut text, value));
     infallible(String::from_utf8(text))
 }

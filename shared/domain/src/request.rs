@@ -6,7 +6,7 @@
 mod scheme;
 
 use std::collections::BTreeMap;
-use std::fmt;
+use std::fmt::{self, Write as _};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -32,6 +32,9 @@ use crate::method::Method;
 
 pub(crate) const ALL_BUT_UNRESERVED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+/// Room for the names and slots of a usual request.
+const OUTLINE_CAPACITY: usize = 128;
 
 /// How a value is written so that it stays one value in its place. Input and secrets share it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -246,22 +249,52 @@ pub struct Filled {
     pub auth: Option<Box<Authorization>>,
 }
 
+/// A request with its digest. Neither can be changed, so the digest is computed only once.
+#[derive(Clone, Debug)]
+pub struct Digested {
+    request: Rendered,
+    digest: Digest,
+}
+
+impl From<Rendered> for Digested {
+    fn from(request: Rendered) -> Self {
+        Self { digest: request.digest(), request }
+    }
+}
+
+impl Digested {
+    /// The request.
+    pub fn request(&self) -> &Rendered {
+        &self.request
+    }
+
+    /// Its [digest](Rendered::digest).
+    pub fn digest(&self) -> &Digest {
+        &self.digest
+    }
+}
+
 impl Rendered {
     /// Differs for any two requests that differ, a slot and text that looks like one included.
     pub fn digest(&self) -> Digest {
         let headers = self.headers.iter().map(|(name, value)| (name.as_str(), value));
         let body = self.body.iter().map(|body| (":body", body));
-        let mut outline = self.method.to_string();
-        let mut parts = Vec::new();
+        let mut outline = String::with_capacity(OUTLINE_CAPACITY);
+        let mut parts = Vec::with_capacity(self.headers.len() + 3);
+        // Writing to a string cannot fail.
+        let _ = write!(outline, "{}", self.method);
         for (name, part) in [(":url", &self.url)].into_iter().chain(headers).chain(body) {
             outline.extend(["\n", name]);
-            outline
-                .extend(part.slots.iter().map(|slot| format!(" {}{}", slot.at, slot.credential)));
-            outline.extend(part.files.iter().map(|file| format!(" file {file:?}")));
+            for Slot { at, credential, .. } in &part.slots {
+                let _ = write!(outline, " {at}{credential}");
+            }
+            for file in &part.files {
+                let _ = write!(outline, " file {file:?}");
+            }
             parts.push(part.text.as_str());
         }
         if let Some(scheme) = &self.auth {
-            outline.push_str(&format!("\n:auth {scheme}"));
+            let _ = write!(outline, "\n:auth {scheme}");
         }
         parts.push(&outline);
         Digest::of_parts(parts)

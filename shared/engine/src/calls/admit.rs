@@ -7,7 +7,7 @@ use writ_domain::action::Prepared;
 use writ_domain::id::InvocationId;
 use writ_domain::invocation::{Input, Invocation, Links, Privacy};
 use writ_domain::policy::{Decision, Subject};
-use writ_domain::request::Rendered;
+use writ_domain::request::Digested;
 
 use super::call::Call;
 use super::watchers::Watchers;
@@ -21,7 +21,7 @@ use crate::{Error, Result};
 pub(super) struct Admitted {
     pub call: Call,
     pub version: Arc<Compiled>,
-    pub request: Rendered,
+    pub request: Digested,
     /// Its connection, between the preflight that read it and the sending that uses it.
     pub connection: Option<Box<LoadedConnection>>,
     pub watchers: Watchers,
@@ -29,7 +29,7 @@ pub(super) struct Admitted {
 
 impl Admitted {
     /// A call that nobody watches, and that has had no preflight yet.
-    pub fn new(call: Call, version: Arc<Compiled>, request: Rendered) -> Self {
+    pub fn new(call: Call, version: Arc<Compiled>, request: Digested) -> Self {
         Self { call, version, request, connection: None, watchers: Watchers::default() }
     }
 }
@@ -70,12 +70,12 @@ pub(super) async fn admit_party(
     let size = input.size();
     let prepare = || -> Result<_> {
         let Prepared { input, request, impact } = version.program.prepare(input.into_tree(), id)?;
-        Ok((Input::from(input), request.digest(), request, impact))
+        Ok((Input::from(input), Digested::from(request), impact))
     };
-    let (input, digest, request, impact) = workload::offload(size, prepare).await?;
+    let (input, request, impact) = workload::offload(size, prepare).await?;
     // Defaults and templates can make either of them larger than the body that was read.
-    workload::hold_request(input.size().max(request.size()))?;
-    let mut record = Invocation::new(id, current, party, &version.spec, digest);
+    workload::hold_request(input.size().max(request.request().size()))?;
+    let mut record = Invocation::new(id, current, party, &version.spec, request.digest().clone());
     (record.impact, record.links) = (impact, links);
     let salt = record.governed.then(|| revision.keys.salt());
     record.privacy = Privacy::new(salt, version.spec.data_ttl_seconds);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use writ_domain::request::{Filled, Rendered};
+use writ_domain::request::{Digested, Filled};
 
 use super::call::{Call, Disposition};
 use super::credentials::Credentials;
@@ -73,15 +73,15 @@ impl Claimer {
         &self,
         revision: &Revision,
         call: &mut Call,
-        request: &Rendered,
+        request: &Digested,
         credentials: &Credentials,
         interim: &InterimAnswer,
         by: Deadline,
     ) -> Result<ClaimResult> {
-        if request.digest() != call.record.request {
+        if *request.digest() != call.record.request {
             return Err(Error::internal(format!("{} is not for this request", call.record.id)));
         }
-        let request = credentials.fill(request)?;
+        let request = credentials.fill(request.request())?;
         // A replay already has its holds.
         let is_replay = call.record.was_attempted();
         let charges = match is_replay {

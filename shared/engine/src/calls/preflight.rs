@@ -148,9 +148,12 @@ impl Preflights {
         let Preflight { facts, basis } =
             self.sender.run_step(revision, version, call, step, by).await?;
         if basis != call.record.basis {
-            let prepare = || backend.prepare(&call.real_input().tree(), id, basis.as_deref());
-            (*request, _) = offload(call.input.size(), prepare).await?;
-            (call.record.request, call.record.basis) = (request.digest(), basis);
+            let prepare = || {
+                let prepared = backend.prepare(&call.real_input().tree(), id, basis.as_deref());
+                prepared.map(|(request, _)| request.into())
+            };
+            *request = offload(call.input.size(), prepare).await?;
+            (call.record.request, call.record.basis) = (request.digest().clone(), basis);
         }
         call.set_review(facts).await;
         Ok(())

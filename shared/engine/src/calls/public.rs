@@ -71,7 +71,7 @@ impl PublicCalls {
         if call.record.decision.effect != Effect::AutoApprove {
             return Err(NEEDS_A_KEY);
         }
-        let read = ReadRequest::new(String::new(), request).ok_or(NEEDS_A_KEY)?;
+        let read = ReadRequest::new(String::new(), request.request().clone()).ok_or(NEEDS_A_KEY)?;
         call.record.decision = Decision::default();
         let (none, by) = (Credentials::default(), Deadline::of_request());
         match self.count(revision, &call, by.within(COUNT_TIMEOUT)).await {

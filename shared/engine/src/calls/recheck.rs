@@ -9,7 +9,7 @@ use writ_domain::access::Principal;
 use writ_domain::action::Prepared;
 use writ_domain::invocation::RejectionReason;
 use writ_domain::policy::{Decision, Effect};
-use writ_domain::request::Rendered;
+use writ_domain::request::Digested;
 
 use super::admit::decide;
 use super::call::Call;
@@ -22,7 +22,7 @@ use crate::{Error, Result};
 /// A stored call that may be sent, given the votes that `decision` needs.
 pub(super) struct Rechecked {
     pub version: Arc<Compiled>,
-    pub request: Rendered,
+    pub request: Digested,
     pub decision: Decision,
 }
 
@@ -41,12 +41,12 @@ pub(super) async fn recheck(revision: &Revision, call: &Call, now: Timestamp) ->
     let prepare = || {
         let input = call.real_input().tree().into_owned();
         let prepared = version.program.prepare_on(input, record.id, record.basis.as_deref());
-        prepared.map(|Prepared { request, impact, .. }| (request, impact))
+        prepared.map(|Prepared { request, impact, .. }| (Digested::from(request), impact))
     };
     let (request, mut impact) = match offload(call.input.size(), prepare).await {
         Ok((request, impact))
             if action.version_id == record.action.version_id
-                && request.digest() == record.request =>
+                && *request.digest() == record.request =>
         {
             (request, impact)
         }

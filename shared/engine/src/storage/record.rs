@@ -9,6 +9,8 @@ use crate::{Error, Result};
 
 /// A process neither reads nor rewrites a record of a later format than this.
 const MAX_FORMAT: u32 = 2;
+/// Room for a call with its receipt.
+const USUAL_SIZE: usize = 2048;
 
 #[derive(Serialize, Deserialize)]
 struct Stored<T> {
@@ -18,7 +20,7 @@ struct Stored<T> {
 
 /// The text of a record that every release can read.
 pub fn body(data: &impl Serialize) -> String {
-    json::to_text(&Stored { format: 1, data })
+    json::to_text_of_about(USUAL_SIZE, &Stored { format: 1, data })
 }
 
 /// The text of a record that a release which knows only format 1 would misread.
