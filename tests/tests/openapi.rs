@@ -43,6 +43,14 @@ fn every_reference_resolves() {
 }
 
 #[test]
+fn an_imports_auth_is_not_described_as_an_actions() {
+    let document = document();
+    let auth = &document["components"]["schemas"]["Options"]["properties"]["auth"];
+    let described = document.pointer(&references(auth)[0][1..]).unwrap();
+    assert!(described["properties"]["secretName"].is_object(), "{described}");
+}
+
+#[test]
 fn every_route_of_the_api_has_its_own_id_its_parameters_and_the_failure_envelope() {
     let (document, mut ids) = (document(), HashSet::new());
     has(

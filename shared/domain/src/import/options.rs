@@ -55,6 +55,7 @@ pub struct Options {
 /// The stored secrets that imported actions send, by default where the document asks for them.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
+#[schema(as = ImportAuth)]
 pub struct Auth {
     /// The secret for the security scheme that most operations take.
     pub secret_name: Option<String>,
