@@ -2,7 +2,7 @@
 
 use writ_tests::*;
 
-use crate::console::tab::Tab;
+use crate::console::tab::{Page, Tab};
 
 fn rule(fields: Value) -> Value {
     let checks = json!([{"path": "state", "equals": "done"}]);
