@@ -10,18 +10,19 @@ use crate::serve::DEFAULT_DATA;
 use crate::terminal::{Terminal, Text};
 
 const FOR_POSTGRES: &str = "PostgreSQL is backed up with its own tools: `pg_dump --format=custom`, or \
-    its continuous archiving. Keep WRIT_VAULT_KEY apart from the backup, which opens with no other. \
+    its continuous archiving. Keep WRIT_VAULT_KEY apart from the backup, whose secrets cannot be read without it. \
     After a restore, the calls that were waiting are held until you run `writ recover --restored`";
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:\n  writ backup /backups/writ-monday")]
 pub struct Options {
     /// The data folder to copy
     #[arg(long, env = "WRIT_DATA", value_name = "DIR", default_value = DEFAULT_DATA)]
     data: PathBuf,
-    /// For a deployment on PostgreSQL, the command says what to use instead
+    /// The deployment's PostgreSQL database. This command cannot copy one, and says what to use instead
     #[arg(long, env = "WRIT_STORE", value_name = "URL", hide_env_values = true)]
     store: Option<SecretString>,
-    /// The folder to make. To restore, serve it with `writ serve --data`
+    /// The new folder to copy to. To restore it, run `writ serve --data`
     #[arg(required_unless_present = "store")]
     destination: Option<PathBuf>,
 }

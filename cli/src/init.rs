@@ -17,24 +17,27 @@ use crate::terminal::{DIM, PLAIN, Terminal, Text, confirm, keep_output_private, 
 const ROLES: [(&str, &str); 3] = [
     ("operator", "declares actions, secrets, policies and limits"),
     ("agent", "calls actions"),
-    ("approver", "decides the calls that wait for a person"),
+    ("approver", "approves or denies the calls that are waiting"),
 ];
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-It makes only the keys that are missing, and prints only those. So add them to a file with >>.
+Run this once the gateway is listening. It prints the keys as shell variables, so that you can append \
+them to a file and load that. If you run it again, it makes and prints only the keys that are missing.
 
 Examples:
-  writ init >> keys.env
+  writ init >> keys.env && . ./keys.env
   writ init --environment staging < root-key.txt")]
 pub struct Options {
-    /// The environment to make keys for. It is made if it is not there
+    /// The environment to make keys for. It is created if it does not exist
     #[arg(long, default_value = DEFAULT_ENVIRONMENT)]
     environment: String,
-    /// Let the operator's key loosen safeguards too, with the scope actions:govern
+    /// Give the operator's key the scope actions:govern, so that it can also loosen an action's
+    /// safeguards, such as its need for approval
     #[arg(long)]
     govern: bool,
-    /// Make its changes wait for one approval. A person at a terminal is asked
+    /// Make changes to the environment's configuration wait for one approval. Without this flag,
+    /// you are asked if you are at a terminal
     #[arg(long)]
     protect: bool,
     #[command(flatten)]
@@ -76,6 +79,13 @@ async fn make_and_show(client: &Client, options: &Options, terminal: &Terminal) 
         terminal.show(&made, || shell_lines(&made))?;
     }
     outcome?;
+    if !made.keys.is_empty() && !terminal.json && !std::io::stdout().is_terminal() {
+        let roles = Vec::from_iter(made.keys.keys().map(String::as_str)).join(", ");
+        note(format!(
+            "Made keys for these roles: {roles}. Load the file that you wrote them to, as in \
+             `. ./keys.env`, and keep it out of git."
+        ));
+    }
     offer_protection(client, options, !made.keys.is_empty(), terminal).await
 }
 
@@ -94,7 +104,7 @@ async fn offer_protection(
         return Ok(());
     }
     let is_attended = std::io::stdin().is_terminal() && std::io::stderr().is_terminal();
-    let question = format!("Protect {name}, so that a change waits for the approver?");
+    let question = format!("Should changes to the environment {name} wait for an approver?");
     if options.protect || (is_attended && confirm(&question)?) {
         let protection = json::to_value(&Protection { approvals: 1, approvers: None });
         client
@@ -104,11 +114,11 @@ async fn offer_protection(
                 Some(protection),
             ))
             .await?;
-        note(format!("{name} is protected: a change waits for one approval."));
+        note(format!("The environment {name} is protected: a change waits for one approval."));
     } else {
         note(format!(
-            "{name} has no protection, so the operator's key alone can remove a policy or limit. \
-             `WRIT_KEY= writ environments protect {name} --approvals 1` makes changes wait for a second person."
+            "The environment {name} has no protection, so the operator's key alone can remove a policy or limit. \
+             To make changes wait for a second person, run `WRIT_KEY= writ environments protect {name} --approvals 1`."
         ));
     }
     Ok(())
@@ -163,6 +173,8 @@ fn shell_lines(made: &Made) -> Text {
         }
     }
     if made.keys.contains_key("operator") {
+        text.line(DIM, "# Commands use WRIT_KEY. To call an action, set it to the agent's key:");
+        text.line(DIM, "#   WRIT_KEY=$WRIT_AGENT_KEY writ invoke ACTION");
         text.line(PLAIN, "export WRIT_KEY=$WRIT_OPERATOR_KEY");
     }
     text

@@ -8,6 +8,7 @@ mod doctor;
 mod endpoints;
 mod failure;
 mod files;
+mod help;
 mod init;
 mod input;
 mod login;
@@ -35,20 +36,27 @@ use crate::terminal::{Terminal, Text};
 /// calls go through their stages in larger batches.
 const EVENT_INTERVAL: u32 = 500;
 
-/// The gateway through which AI agents act on real APIs
+/// Writ is a gateway between AI agents and real APIs. It checks each call against your rules, adds
+/// the credential, and records what happened
 #[derive(Parser)]
 #[command(name = "writ", version, next_display_order = None, after_help = "\
-Commands that reach a gateway read its address from WRIT_URL [default: http://127.0.0.1:8750] and
-their key from WRIT_KEY, or else use the sign-in that `writ login` made.
+Run `writ COMMAND --help` for a command's options and examples.
 
-Examples:
+Commands find the gateway at WRIT_URL, which is http://127.0.0.1:8750 by default. They use the key \
+in WRIT_KEY, or else the sign-in that `writ login` made.
+
+To look around, start a gateway with a demo shop behind it:
   writ serve --demo
+
+To put your own API behind Writ:
+  writ serve &
   writ init >> keys.env && . ./keys.env
+  writ secrets put SHOP_KEY
   writ import openapi.json --secret SHOP_KEY
   writ apply
-  writ invoke get-order order=1001")]
+  WRIT_KEY=$WRIT_AGENT_KEY writ invoke get-order order=1001")]
 struct Arguments {
-    /// Print results, and errors on standard error, as JSON
+    /// Print results and errors as JSON
     #[arg(long, global = true)]
     json: bool,
     #[command(subcommand)]
@@ -60,23 +68,23 @@ struct Arguments {
 enum Command {
     /// Run the gateway on this machine
     Serve(Box<serve::Options>),
-    /// Copy a data folder, even while it is being served
+    /// Copy a data folder, even while its server is running
     Backup(backup::Options),
-    /// Copy a stopped data folder into PostgreSQL, and check the copy
+    /// Move from a data folder to PostgreSQL
     Migrate(migrate::Options),
-    /// Replace the vault key, or any key of the servers on PostgreSQL
+    /// Replace the keys that protect the gateway's own data
     Rotate(rotate::Options),
-    /// Decide the waiting calls of a copied or restored store (takes the root key)
+    /// Decide what happens to waiting calls after a move or restore
     Recover(recover::Options),
-    /// Check a live deployment, and name what is wrong with it (takes the root key)
+    /// Check a running deployment and report what is wrong
     Doctor(doctor::Options),
-    /// Make the first keys of a new gateway from its root key
+    /// Make the first operator, agent and approver keys
     Init(init::Options),
-    /// Sign in through the browser, or with a workload's JWT, in place of a key
+    /// Sign in with single sign-on instead of using a key
     Login(login::Options),
-    /// End the sign-ins that `writ login` made at this gateway
+    /// Sign out, and delete the tokens that `writ login` saved
     Logout,
-    /// Serve MCP on standard input and output, for clients that start a command
+    /// Connect an MCP client over standard input and output
     Mcp(mcp::Options),
     #[command(flatten)]
     Files(files::Command),
@@ -86,35 +94,38 @@ enum Command {
     Audit(Audit),
     #[command(subcommand)]
     Receipt(Receipt),
-    /// Print a shell's completion script
+    /// Print a tab-completion script for your shell
     #[command(
         after_help = "Examples:\n  writ completions fish > ~/.config/fish/completions/writ.fish"
     )]
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell that you use
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Subcommand)]
 enum Approvals {
-    /// Go through what waits for your vote, oldest first, and decide each
+    /// Go through the requests that wait for your vote, oldest first, and decide each one
     Review,
 }
 
 #[derive(Subcommand)]
 enum Audit {
-    /// Check that no entry has been edited, removed or cut off
+    /// Check that no entry of the audit log has been edited or removed
     Verify(verify::audit::Options),
 }
 
 #[derive(Subcommand)]
 enum Receipt {
-    /// Check a receipt's signature and show what it says; offline with --jwks
+    /// Check a receipt's signature and show what it says. With --jwks, this works offline
     Verify(verify::receipt::Options),
-    /// Print the gateway's public keys, to check receipts without it
+    /// Print the gateway's public keys, with which receipts can be checked offline
     Keys,
 }
 
 fn describe() -> clap::Command {
-    endpoints::describe(Arguments::command())
+    help::group_by_task(endpoints::describe(Arguments::command()))
 }
 
 async fn run(given: &ArgMatches, terminal: &Terminal) -> Result<ExitCode> {

@@ -33,7 +33,8 @@ const MAX_JWT_SIZE: usize = 48 * 1024;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-The browser is the command in BROWSER, or else the system's own. Tokens are kept in ~/.config/writ.
+This opens your default browser, or the command in BROWSER. The gateway needs an issuer first: see \
+`writ issuers --help`. Tokens are kept in ~/.config/writ.
 
 Examples:
   writ login
@@ -46,7 +47,8 @@ pub struct Options {
     /// Sign in for `writ mcp`, with a token that can only call actions
     #[arg(long)]
     mcp: bool,
-    /// Use no browser, but an issuer's JWT from this file, or with - from standard input
+    /// Sign in without a browser, with the JWT in this file, as a CI job would. Give - to read
+    /// standard input
     #[arg(long, value_name = "FILE")]
     jwt: Option<PathBuf>,
 }

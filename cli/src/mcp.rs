@@ -26,14 +26,19 @@ const INTERNAL_ERROR: i32 = -32603;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
+Give this command to an MCP client that starts its servers as programs. It passes each message on \
+to the gateway, with the key in WRIT_KEY or the sign-in from `writ login --mcp`. A client that \
+speaks HTTP can use the gateway's /mcp address directly.
+
 Examples:
   writ mcp
   writ mcp --search --end-user customer-42")]
 pub struct Options {
-    /// Offer three tools that search, describe and call, in place of one for each action
+    /// Offer three tools that search for, describe and call actions, instead of one tool for each
+    /// action. Use it when there are many actions
     #[arg(long)]
     search: bool,
-    /// The end user for whom every call acts
+    /// The end user on whose behalf every call is made
     #[arg(long, value_name = "ID")]
     end_user: Option<String>,
 }

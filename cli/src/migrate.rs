@@ -16,7 +16,8 @@ use crate::terminal::{self, Terminal, Text};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-Stop the folder's server first. The database must be one that no server has used.
+This copies every record and checks the copy. Stop the folder's server first, and use a database \
+that no server has used.
 
 Examples:
   writ migrate --data /var/lib/writ --store postgres://writ@db.internal/writ")]
@@ -24,7 +25,7 @@ pub struct Options {
     /// The data folder to copy
     #[arg(long, env = "WRIT_DATA", value_name = "DIR", default_value = DEFAULT_DATA)]
     data: PathBuf,
-    /// The PostgreSQL database to fill
+    /// The PostgreSQL database to copy it to
     #[arg(long, env = "WRIT_STORE", value_name = "URL", hide_env_values = true)]
     store: SecretString,
 }

@@ -9,17 +9,18 @@ use crate::terminal::{Terminal, Text};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("store").required(true), after_help = "\
-A copied data folder or a restored table holds the calls that were parked or approved in the
-original, since that may have sent them. This command decides them, in every environment.
+When Writ finds that its data is a copy, it holds the calls that were waiting or approved, because \
+the original may already have sent them. Use this command to say which kind of copy it is. It \
+applies to every environment.
 
 Examples:
   writ recover --moved
   writ recover --restored --data /var/lib/writ")]
 pub struct Options {
-    /// The original has not run since it was copied, and never will: the calls go on
+    /// The original has not run since it was copied, and never will. The calls carry on as usual
     #[arg(long, group = "store")]
     moved: bool,
-    /// The original may have run since: the calls become unknown, and are never sent
+    /// The original may have run since it was copied. The calls become unknown, and are never sent
     #[arg(long, group = "store")]
     restored: bool,
     #[command(flatten)]

@@ -13,8 +13,9 @@ use crate::serve::DEFAULT_DATA;
 
 #[derive(clap::Args)]
 pub struct RootKey {
-    /// Without WRIT_KEY or WRIT_ROOT_KEY, the root key is read from DIR/root.key for a gateway on this
-    /// machine, and otherwise from a prompt or standard input
+    /// The data folder that holds root.key. This command needs the root key, and looks for it in
+    /// WRIT_KEY, in WRIT_ROOT_KEY, and then in this folder if the gateway is on this machine.
+    /// Otherwise it reads the key from a prompt or standard input
     #[arg(long, env = "WRIT_DATA", value_name = "DIR", default_value = DEFAULT_DATA)]
     data: PathBuf,
 }

@@ -19,10 +19,15 @@ const UNCHANGED: &str = "These are the deployment's keys already, so nothing was
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-For a data folder, stop its server. The new vault key is WRIT_VAULT_KEY, or else is made and put in
-DIR/vault.key. For PostgreSQL, set WRIT_ROOT_KEY, WRIT_SIGNING_KEY and WRIT_VAULT_KEY as they are to
-be, and restart each server with them afterwards. A vault key that is being replaced goes in
-WRIT_OLD_VAULT_KEY, unless it is in DIR/vault.key.
+The vault key encrypts stored secrets, the signing key signs receipts, and the root key makes API keys.
+
+For a data folder, this replaces the vault key. Stop the server first. The new key is taken from \
+WRIT_VAULT_KEY, or else is generated and written to DIR/vault.key.
+
+For PostgreSQL, it can replace all three. Set WRIT_ROOT_KEY, WRIT_SIGNING_KEY and WRIT_VAULT_KEY to \
+the keys that you want, run this, and restart each server with them.
+
+Put the vault key that you are replacing in WRIT_OLD_VAULT_KEY, unless it is in DIR/vault.key.
 
 Examples:
   writ rotate --data /var/lib/writ

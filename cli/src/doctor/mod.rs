@@ -22,14 +22,14 @@ const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-It checks the routes, the store, each queue and sweep, the vault, the clocks, the public URL and
-sign-on. It changes no configuration, and exits 1 if anything has failed.
+It checks the routes, the store, the background workers, the stored secrets, the clocks, the public \
+URL and sign-on. It changes no configuration, and exits with status 1 if anything has failed.
 
 Examples:
   writ doctor
   writ doctor --wait 300 --json")]
 pub struct Options {
-    /// How long the workers have to answer. On AWS a sweep runs once a minute
+    /// How long to wait for the background workers to answer. On AWS, some run only once a minute
     #[arg(long, value_name = "SECONDS", default_value_t = 100, value_parser = clap::value_parser!(u64).range(..=600))]
     wait: u64,
     #[command(flatten)]

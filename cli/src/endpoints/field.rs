@@ -134,7 +134,7 @@ impl Field {
 
 /// An argument that is not an integer.
 #[derive(Debug, thiserror::Error)]
-#[error("expected a whole number; money is counted in minor units, as cents")]
+#[error("expected a whole number; money is counted in minor units, such as cents")]
 struct InvalidNumber;
 
 fn number(text: &str) -> Result<i64, InvalidNumber> {
@@ -143,7 +143,7 @@ fn number(text: &str) -> Result<i64, InvalidNumber> {
 
 /// An argument that names no point in time.
 #[derive(Debug, thiserror::Error)]
-#[error("expected a span such as 15m or 90d, a date, or a time such as 2030-01-31T12:00:00Z")]
+#[error("expected a duration such as 15m or 90d, a date, or a time such as 2030-01-31T12:00:00Z")]
 struct InvalidTime;
 
 fn time(text: &str, direction: i64) -> Result<String, InvalidTime> {

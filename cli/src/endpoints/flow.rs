@@ -54,15 +54,16 @@ impl Flow {
     pub fn arguments(self) -> Vec<Arg> {
         let switch = |name| Arg::new(name).long(name).action(ArgAction::SetTrue);
         let input = Arg::new("INPUT").num_args(0..).help(
-            "NAME=VALUE pairs, typed by the action's schema; or JSON; or a file; or - to read it",
+            "The call's input, as NAME=VALUE pairs, a JSON object, or a JSON or YAML file. Give - to read standard input",
         );
-        let timeout = Arg::new("timeout").long("timeout").value_name("SPAN").value_parser(span);
+        let timeout = Arg::new("timeout").long("timeout").value_name("DURATION").value_parser(span);
         let timeout = timeout.help("Stop waiting after this long, such as 90s or 10m");
         let limit = Arg::new("limit").long("limit").short('n').value_name("N");
         let limit = limit.value_parser(value_parser!(usize));
         match self {
             Self::Invoke => {
-                let wait = switch("wait").help("If the call is parked, wait for its outcome");
+                let wait = switch("wait")
+                    .help("If the call needs approval or is still running, wait for its outcome");
                 vec![input, wait, timeout.requires("wait")]
             }
             Self::Preview => vec![input],
@@ -81,7 +82,10 @@ impl Flow {
                 let limit = limit.help(format!(
                     "How many to show [default: {DEFAULT_LIMIT}, or all with --since or --until]"
                 ));
-                vec![limit, follow.help("Go on showing calls as they come and change")]
+                vec![
+                    limit,
+                    follow.help("Keep running, and show each call as it arrives or changes"),
+                ]
             }
             _ => Vec::new(),
         }
@@ -90,7 +94,7 @@ impl Flow {
 
 /// An argument that is not a length of time.
 #[derive(Debug, thiserror::Error)]
-#[error("expected a span such as 90s, 10m or 2h")]
+#[error("expected a duration such as 90s, 10m or 2h")]
 struct InvalidSpan;
 
 fn span(text: &str) -> Result<Duration, InvalidSpan> {
@@ -181,7 +185,9 @@ impl Run<'_> {
         keep_output_private();
         self.show_record(item, &[])?;
         if item[member].is_null() {
-            bail!("the answer that held its {member} was lost; remove it and make another");
+            bail!(
+                "the reply that held its {member} was lost, and that is shown only once; remove it and make another"
+            );
         }
         if !self.terminal.json {
             note("Keep the key now: it is not shown again.");

@@ -33,6 +33,8 @@ struct Endpoint {
     /// Such as `DELETE keys/{ID}`. Each `{NAME}` is an argument.
     route: &'static str,
     about: &'static str,
+    /// A paragraph for the command's own help.
+    details: Option<&'static str>,
     examples: Members,
     fields: Vec<Field>,
     flow: Flow,
@@ -40,12 +42,16 @@ struct Endpoint {
 
 impl Endpoint {
     fn new(command: &'static str, route: &'static str, flow: Flow, about: &'static str) -> Self {
-        Self { command, route, about, examples: &[], fields: Vec::new(), flow }
+        Self { command, route, about, details: None, examples: &[], fields: Vec::new(), flow }
     }
 
     fn fields(mut self, fields: impl IntoIterator<Item = Field>) -> Self {
         self.fields.extend(fields);
         self
+    }
+
+    fn details(self, details: &'static str) -> Self {
+        Self { details: Some(details), ..self }
     }
 
     fn examples(self, examples: Members) -> Self {
@@ -60,16 +66,38 @@ impl Endpoint {
         let parameters = self.segments().filter_map(parameter);
         let mut command = Command::new(name)
             .about(self.about)
-            .args(parameters.map(|name| Arg::new(name).required(true).help(parameter_help(name))))
+            .args(
+                parameters
+                    .map(|name| Arg::new(name).required(true).help(self.parameter_help(name))),
+            )
             .args(self.fields.iter().filter_map(Field::argument))
             .args(self.flow.arguments());
         if self.takes_root_key() {
             command = RootKey::augment_args(command);
         }
-        if !self.examples.is_empty() {
-            command = command.after_help(format!("Examples:\n  {}", self.examples.join("\n  ")));
+        let examples = (!self.examples.is_empty())
+            .then(|| format!("Examples:\n  {}", self.examples.join("\n  ")));
+        let paragraphs = Vec::from_iter(self.details.into_iter().chain(examples.as_deref()));
+        if paragraphs.is_empty() { command } else { command.after_help(paragraphs.join("\n\n")) }
+    }
+
+    /// The help for a `{NAME}` in the route, which says what kind of thing it names.
+    fn parameter_help(&self, name: &str) -> String {
+        let collection = self.segments().take_while(|its| parameter(its) != Some(name)).last();
+        let thing = match collection.unwrap_or_default() {
+            "invocations" | "effects" => "call",
+            "deliveries" => "event",
+            "connections" => "connected account",
+            "extensions" => "vendor",
+            "impact-limits" => "limit",
+            "approval-policies" => "policy",
+            plural => plural.trim_end_matches('s'),
+        };
+        match name {
+            "ID" | "EVENT" => format!("The {thing}'s id"),
+            "NAME" | "VENDOR" => format!("The {thing}'s name"),
+            _ => format!("The {thing}'s name or id"),
         }
-        command
     }
 
     fn request(&self, given: &ArgMatches) -> Result<Request> {
@@ -103,23 +131,18 @@ fn parameter(segment: &'static str) -> Option<&'static str> {
     segment.strip_prefix('{')?.strip_suffix('}')
 }
 
-fn parameter_help(name: &str) -> &'static str {
-    match name {
-        "ID" => "Its id",
-        "EVENT" => "The event's id",
-        "NAME" | "VENDOR" => "Its name",
-        _ => "Its name or id",
-    }
-}
-
-/// Adds every row to `root`, under its group if it has one.
+/// Adds a command to `root` for every row, under its group if it has one.
 pub fn describe(mut root: Command) -> Command {
-    for (name, about) in table::GROUPS {
+    for (name, about, details) in table::GROUPS {
         if root.find_subcommand(name).is_none() {
             root = root.subcommand(Command::new(name));
         }
         root = root.mut_subcommand(name, |group| {
-            group.about(about).subcommand_required(true).arg_required_else_help(true)
+            group
+                .about(about)
+                .after_help(details)
+                .subcommand_required(true)
+                .arg_required_else_help(true)
         });
     }
     table::all().iter().fold(root, |root, endpoint| match endpoint.command.split_once(' ') {
@@ -130,7 +153,7 @@ pub fn describe(mut root: Command) -> Command {
     })
 }
 
-/// `None` when the command line names no row.
+/// Runs the row that the command line names. Gives `None` if it names none.
 pub async fn run(mut given: &ArgMatches, terminal: &Terminal) -> Option<Result<ExitCode>> {
     let mut words = Vec::new();
     while let Some((word, inner)) = given.subcommand() {

@@ -16,34 +16,35 @@ use crate::client::Client;
 use crate::failure::Failure;
 use crate::terminal::{Terminal, confirm, note, progress};
 
-/// 1 is a failure, and 2 a wrong command line.
+/// The exit status of `plan --exit-code`, since 1 is a failure and 2 a wrong command line.
 const HAS_CHANGES: u8 = 3;
 
 #[derive(clap::Args)]
 struct Target {
     #[command(flatten)]
     selection: Selection,
-    /// Also remove what the gateway has and the files do not
+    /// Also remove from the gateway whatever the files do not declare
     #[arg(long)]
     prune: bool,
 }
 
 #[derive(clap::Args)]
 struct Trial {
-    /// Decide the calls of this last span again under the change, such as 7d. Nothing is sent
-    #[arg(long, value_name = "SPAN")]
+    /// Show which recent calls the change would have decided differently, going back this far,
+    /// such as 7d. Nothing is sent
+    #[arg(long, value_name = "DURATION")]
     replay: Option<WindowLength>,
 }
 
 #[derive(clap::Args)]
 struct Submission {
-    /// Do not ask first. Only a person at a terminal is asked
+    /// Do not ask for confirmation. It is only ever asked for at a terminal
     #[arg(long, short)]
     yes: bool,
-    /// Why, for approvers and the history
+    /// The reason for the change, for approvers and the history
     #[arg(long)]
     note: Option<String>,
-    /// If it needs approval, wait for that, and fail unless it is applied
+    /// If the change needs approval, wait for the decision, and fail unless it is applied
     #[arg(long)]
     wait: bool,
 }
@@ -57,14 +58,17 @@ pub struct PlanOptions {
     target: Target,
     #[command(flatten)]
     trial: Trial,
-    /// Exit with status 3 if there are changes, tools that an MCP server has changed, or policies or limits on the files' actions that the files lack
+    /// Exit with status 3 if the gateway differs from the files. That includes tools that an MCP
+    /// server has changed, and policies or limits on the files' actions that the files lack
     #[arg(long)]
     exit_code: bool,
 }
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  writ apply\n  writ apply stripe.yaml --var currency=eur --yes"
+    after_help = "It shows what will change, then applies all of it or none of it. In a protected \
+environment, the change may have to wait for approval.\n\n\
+Examples:\n  writ apply\n  writ apply stripe.yaml --var currency=eur --yes"
 )]
 pub struct ApplyOptions {
     #[command(flatten)]
@@ -76,7 +80,10 @@ pub struct ApplyOptions {
 }
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  writ revert 41 --dry-run --replay 1d\n  writ revert 41")]
+#[command(
+    after_help = "This covers what configuration files can declare, so keys and secrets stay as they are.\n\n\
+Examples:\n  writ revert 41 --dry-run --replay 1d\n  writ revert 41"
+)]
 pub struct RevertOptions {
     /// The revision to go back to. `writ changes list` shows each change's base revision
     revision: u64,

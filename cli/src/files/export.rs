@@ -13,7 +13,8 @@ use crate::yaml;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Also the webhooks, without their URLs. The file then applies only where they exist
+    /// Include the webhooks, without their URLs. The file can then be applied only where those
+    /// webhooks already exist
     #[arg(long)]
     webhooks: bool,
 }

@@ -21,7 +21,7 @@ use writ_domain::change::Item;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-Nothing is changed at a gateway: read the files, then run `writ apply`.
+This only writes files. Read them, then run `writ apply` to send them to the gateway.
 
 Examples:
   writ import resend.json --secret RESEND_KEY
@@ -30,46 +30,49 @@ Examples:
   writ import shop.yaml --base-url https://shop.example --auth-header X-Api-Key --secret SHOP_KEY
   writ import --mcp files --only read_text_file,write_file")]
 pub struct Options {
-    /// The file or URL of an OpenAPI 3 or Swagger 2.0 document; - reads standard input
+    /// The file or URL of an OpenAPI 3 or Swagger 2.0 document. Give - to read standard input
     #[arg(required_unless_present = "mcp")]
     document: Option<PathBuf>,
-    /// In place of a document, the tools of this MCP server, which the gateway reads
+    /// Import the tools of this MCP server, which `writ servers put` declared, instead of a document
     #[arg(long, value_name = "SERVER", conflicts_with_all = ["document", "base_url", "secret", "header", "ungoverned"])]
     mcp: Option<String>,
-    /// Take up what the server has changed in its tools, and add only those that --only names
+    /// Update the files of tools that the server has changed. New tools are added only if --only
+    /// names them
     #[arg(long, conflicts_with = "document")]
     update: bool,
-    /// Whose account the server's tools are read with
+    /// Read the server's tools with this end user's connected account
     #[arg(long, value_name = "NAME", conflicts_with = "document")]
     end_user: Option<String>,
     /// The folder to write to [default: writ/NAME, after the document's file or the server]
     #[arg(long, short, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Replaces the document's servers
+    /// The API's address, to use instead of the one in the document
     #[arg(long, value_name = "URL")]
     base_url: Option<String>,
-    /// A stored secret, sent where the document asks; SCHEME=NAME gives one for a security scheme
+    /// The name of the stored secret to authenticate with. Write SCHEME=NAME to give a secret for
+    /// one security scheme of the document
     #[arg(long, value_name = "[SCHEME=]NAME")]
     secret: Vec<String>,
-    /// Sends the secret in this header on every action, whatever the document says
+    /// Send the secret in this header on every action, whatever the document says
     #[arg(long, value_name = "NAME", requires = "secret")]
     auth_header: Option<String>,
-    /// The value around {{secret}}, such as "Token token={{secret}}"
+    /// The text to send around the secret, such as "Token token={{secret}}"
     #[arg(long, value_name = "TEMPLATE", requires = "secret")]
     auth_value: Option<String>,
-    /// The user name for Basic authentication; {{secret}} sends the secret as the user name
+    /// The user name for Basic authentication. Give {{secret}} to send the secret as the user name
     #[arg(long, value_name = "NAME", requires = "secret")]
     auth_user: Option<String>,
-    /// A header for every action
+    /// A header to add to every action
     #[arg(long, value_name = "NAME: VALUE")]
     header: Vec<String>,
-    /// An operation to import, by operationId, action name or "METHOD /path", or a tool by its name
+    /// Import only these operations, each given by operationId, action name or "METHOD /path", or
+    /// only these tools
     #[arg(long, value_name = "OPERATION", value_delimiter = ',')]
     only: Option<Vec<String>>,
-    /// Make every action wait for a person
+    /// Make every call of these actions wait for approval
     #[arg(long)]
     requires_approval: bool,
-    /// Declare no impact on writes
+    /// Declare no impact for the actions that write, so that they get no grade or receipt
     #[arg(long)]
     ungoverned: bool,
     /// Report what would be written, and write nothing

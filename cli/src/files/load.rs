@@ -22,7 +22,7 @@ pub const VARIABLES: &str = "variables";
 
 #[derive(clap::Args)]
 pub struct Selection {
-    /// YAML or JSON files, or folders of them; - reads standard input
+    /// YAML or JSON files, or folders of them. Give - to read standard input
     #[arg(default_value = FOLDER, value_name = "PATH")]
     paths: Vec<PathBuf>,
     #[command(flatten)]

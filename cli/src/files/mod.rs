@@ -1,4 +1,4 @@
-//! Actions in git: files of configuration, and the commands for them.
+//! Configuration files, and the commands for them.
 
 mod apply;
 mod check;
@@ -27,25 +27,28 @@ const FOLDER: &str = "writ";
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Check files of actions, policies and limits, without a gateway
+    /// Check configuration files for mistakes, without a gateway
     #[command(after_help = "Examples:\n  writ check\n  writ check stripe.yaml --var currency=eur")]
     Check(load::Selection),
-    /// Show what applying the files would change
+    /// Show what `writ apply` would change
     Plan(apply::PlanOptions),
-    /// Make the gateway match the files, wholly or not at all
+    /// Apply files of actions, policies and limits to the gateway
     Apply(apply::ApplyOptions),
-    /// Take the actions, policies, limits, integrations and webhooks back to a revision
+    /// Go back to an earlier revision of the configuration
     Revert(apply::RevertOptions),
-    /// Print the gateway's actions, policies, limits and integrations as one file
-    #[command(after_help = "Examples:\n  writ export > writ/all.yaml")]
+    /// Print the gateway's configuration as one file
+    #[command(after_help = "Examples:\n  mkdir -p writ\n  writ export > writ/all.yaml")]
     Export(export::Options),
-    /// Turn an OpenAPI document, or an MCP server's tools, into action files to review
+    /// Write action files from an OpenAPI document or an MCP server
     Import(import::Options),
-    /// Print an example file to start from
+    /// Print an example configuration file to start from
     #[command(arg_required_else_help = true)]
-    #[command(after_help = "Examples:\n  writ example stripe > writ/stripe.yaml")]
-    Example { provider: Example },
-    /// Print the JSON Schema of the files, for editors
+    #[command(after_help = "Examples:\n  mkdir -p writ\n  writ example stripe > writ/stripe.yaml")]
+    Example {
+        /// The API that the example is for
+        provider: Example,
+    },
+    /// Print the JSON Schema of configuration files, for editors
     #[command(after_help = "Examples:\n  writ schema > writ.schema.json")]
     Schema,
 }

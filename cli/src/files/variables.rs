@@ -28,10 +28,10 @@ static USE: LazyLock<Regex> =
 #[derive(clap::Args)]
 #[group(id = "variables")]
 pub struct Options {
-    /// Set a variable, over --vars and the files' own defaults
+    /// Set a variable that the files use as ${NAME}. It overrides --vars and the files' defaults
     #[arg(long = "var", value_name = "NAME=VALUE", value_parser = pair)]
     pairs: Vec<(String, String)>,
-    /// A YAML or JSON file of variables' values
+    /// Set variables from a YAML or JSON file
     #[arg(long = "vars", value_name = "FILE")]
     pub files: Vec<PathBuf>,
 }

@@ -26,6 +26,7 @@ impl LocalServer {
     pub async fn start(mut options: Options, clock: Arc<dyn Clock>) -> Result<Self> {
         let listener = Listener::bind(options.listen).into_diagnostic()?;
         let url = listener.url().into_diagnostic()?;
+        let mut is_new = false;
         let (server, root_key, demo) = match &options.store {
             Some(_) if options.demo => {
                 bail!("the demo runs on a data folder, and not with --store")
@@ -36,6 +37,7 @@ impl LocalServer {
             }
             None => {
                 let folder = DataFolder::open(options.data()).into_diagnostic()?;
+                is_new = !folder.has_database();
                 let demo = options.demo.then(|| Demo::prepare(&folder)).transpose()?;
                 options.allow_egress.extend(demo.iter().map(|(demo, _)| demo.egress()));
                 let (server, vault) =
@@ -66,6 +68,9 @@ impl LocalServer {
             server.serve_beside(shop, demo.router(&services.base.settings)?);
             let tour = demo.set_up(&folder, &*vault, &url, &services.approve).await;
             greeting += &tour.wrap_err("cannot set up the demo")?;
+        } else if is_new {
+            greeting +=
+                "\nThis gateway is new. Run `writ init` to make its first keys from the root key";
         }
         Ok(Self { server, url, greeting })
     }

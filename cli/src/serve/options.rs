@@ -18,27 +18,37 @@ const DEMO_DATA: &str = "writ-demo";
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(after_help = "\
-With --store, every server needs the same WRIT_ROOT_KEY, WRIT_SIGNING_KEY and WRIT_VAULT_KEY.
-Without it, WRIT_VAULT_KEY, if set, is used in place of the file DIR/vault.key.")]
+On its first start, the server makes its data folder and a root key in it. Then run `writ init` to \
+make the keys for everyday use.
+
+With --store, every server needs the same WRIT_ROOT_KEY, WRIT_SIGNING_KEY and WRIT_VAULT_KEY. \
+Without it, you can set WRIT_VAULT_KEY to use that key instead of the file DIR/vault.key.
+
+Examples:
+  writ serve --demo
+  writ serve
+  writ serve --allow-egress 127.0.0.1:3000
+  writ serve --listen 0.0.0.0:8750 --public-url https://writ.example.com")]
 pub struct Options {
     /// The folder for the database and keys [default: writ-data, or writ-demo with --demo]
     #[arg(long, env = "WRIT_DATA", value_name = "DIR")]
     pub data: Option<PathBuf>,
 
-    /// A PostgreSQL database that several servers may share, in place of the folder
+    /// A PostgreSQL database to use instead of the folder. Several servers can share it
     #[arg(long, env = "WRIT_STORE", value_name = "URL", hide_env_values = true)]
     pub store: Option<SecretString>,
 
-    /// The address to serve on. Port 0 takes any free port
+    /// The address to listen on. Port 0 picks any free port
     #[arg(long, env = "WRIT_LISTEN", value_name = "HOST:PORT", value_parser = address)]
     #[arg(default_value_t = Options::default().listen)]
     pub listen: SocketAddr,
 
-    /// A private destination that actions may reach, also with credentials over plain http
+    /// Let actions reach this private or loopback address, which is otherwise refused. Credentials
+    /// may be sent to it over plain http
     #[arg(long, env = "WRIT_ALLOW_EGRESS", value_name = "HOST:PORT|CIDR", value_delimiter = ',')]
     pub allow_egress: Vec<EgressRule>,
 
-    /// Replace an adapter's origin, for tests: stripe=URL, github=URL or resend=URL
+    /// Send a built-in adapter's requests to another address, for tests: stripe=URL, github=URL or resend=URL
     #[arg(long, env = "WRIT_PROVIDER_URL", value_name = "NAME=URL", value_delimiter = ',')]
     #[arg(value_parser = provider_url)]
     pub provider_url: Vec<(String, Url)>,
@@ -47,7 +57,7 @@ pub struct Options {
     #[arg(long, env = "WRIT_PUBLIC_URL", value_name = "URL", value_parser = web_url)]
     pub public_url: Option<Url>,
 
-    /// How long finished calls and their idempotency keys are kept
+    /// How many days to keep finished calls and their idempotency keys
     #[arg(long, env = "WRIT_RETENTION_DAYS", value_name = "DAYS")]
     #[arg(default_value_t = Options::default().retention_days)]
     #[arg(value_parser = value_parser!(u32).range(1..=36_500))]
@@ -61,7 +71,7 @@ pub struct Options {
     #[arg(long, env = "WRIT_LOG", value_name = "FILTER")]
     pub log: Option<Targets>,
 
-    /// Also run a small shop API, declare actions for it and print commands to try
+    /// Also run a small demo shop, set up actions and rules for it, and print commands to try
     #[arg(long, env = "WRIT_DEMO", value_parser = BoolishValueParser::new())]
     pub demo: bool,
 }

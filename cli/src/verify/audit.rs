@@ -12,18 +12,19 @@ use crate::terminal::{GOOD, Terminal, Text, count, progress, record};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-Someone who can write to the store could replace the whole chain. An anchor kept elsewhere shows that.
+Someone who can write to the database could rewrite the whole log. To detect that, give a receipt \
+or a hash that you have kept elsewhere.
 
 Examples:
   writ audit verify
   writ audit verify --receipt receipt.txt --jwks keys.json")]
 pub struct Options {
-    /// A receipt, whose auditHash the chain must hold
+    /// Also check that the log has the entry that this receipt's auditHash names
     #[arg(long, value_name = "RECEIPT|FILE")]
     receipt: Option<String>,
     #[command(flatten)]
     keys: Keys,
-    /// A hash from an earlier run, which the chain must hold
+    /// Also check that the log has the entry with this hash, which an earlier run printed
     #[arg(long, value_name = "HASH", allow_hyphen_values = true)]
     anchor: Vec<String>,
 }

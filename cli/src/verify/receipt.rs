@@ -19,7 +19,7 @@ const JWS_START: &str = "eyJ";
 
 #[derive(clap::Args)]
 pub struct Keys {
-    /// The public keys, as `writ receipt keys` prints them [default: fetched from WRIT_URL]
+    /// A file of the public keys, as `writ receipt keys` prints them [default: fetched from WRIT_URL]
     #[arg(long, value_name = "FILE")]
     jwks: Option<PathBuf>,
 }
@@ -31,14 +31,16 @@ Examples:
   writ receipt verify $ID
   writ receipt verify - < call.json")]
 pub struct Options {
-    /// The receipt, or its call's id; or a file that holds it, or the call as JSON; or - to read that
+    /// The receipt, the id of its call, or a file that holds the receipt or the call as JSON. Give -
+    /// to read standard input
     receipt: String,
     #[command(flatten)]
     keys: Keys,
     /// Also check that the call had this input
     #[arg(long, value_name = "JSON|FILE")]
     input: Option<String>,
-    /// The call's inputSalt [default: from the call, which is fetched from WRIT_URL if need be]
+    /// The call's inputSalt, which checking the input needs [default: read from the call, which is
+    /// fetched from WRIT_URL if necessary]
     #[arg(long, requires = "input", allow_hyphen_values = true)]
     salt: Option<String>,
 }

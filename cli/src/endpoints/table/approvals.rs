@@ -4,7 +4,8 @@ use super::Flow::*;
 use super::Kind::*;
 use super::{Endpoint, Members, field};
 
-/// What is decided on stands last, next to the prompt, however long the agent made the payload.
+/// What is shown of an approval. The key facts come last, so that they stay next to the prompt however
+/// long the agent made the payload.
 pub const APPROVAL: Members = &[
     "description",
     "payload",
@@ -54,30 +55,31 @@ const VOTED: Members = &[
 #[rustfmt::skip]
 pub fn rows() -> Vec<Endpoint> {
     let row = Endpoint::new;
-    let note = field("note", Text, "Kept with the vote");
+    let note = field("note", Text, "A note to keep with your vote");
     vec![
         row("approvals list", "GET approvals", Newest(APPROVALS), "List approvals, newest first")
             .fields([
-                field("status", Choice(&["pending", "approved", "denied", "expired"]), "Only these"),
-                field("principal", Text, "Only this requester's"),
-                field("action", Text, "Only calls of this action"),
-                field("group", Text, "Only those that this group is asked to decide"),
-                field("canDecide", Switch, "Only those that you could vote on now"),
+                field("status", Choice(&["pending", "approved", "denied", "expired"]), "List only the approvals with this status"),
+                field("principal", Text, "List only those that this agent or person asked for"),
+                field("action", Text, "List only those for calls of this action"),
+                field("group", Text, "List only those that this group is asked to decide"),
+                field("canDecide", Switch, "List only those that you can vote on now"),
             ])
             .examples(&["writ approvals list --status pending", "writ approvals list --can-decide"]),
-        row("approvals get", "GET approvals/{ID}", Approval, "Show an approval and all that it binds"),
-        row("approvals reveal", "POST approvals/{ID}/reveal", Record(APPROVAL), "Show a pending approval without its mask; this is audited"),
-        row("approvals approve", "POST approvals/{ID}/approve", Record(VOTED), "Vote for; the last vote sends the call or applies the change")
-            .fields([note, field("reviewVersion", Number, "The review version that you read [default: 1]")]),
-        row("approvals deny", "POST approvals/{ID}/deny", Record(VOTED), "Deny; nothing is sent or changed").fields([note]),
-        row("approvals wait", "GET approvals/{ID}", AwaitApproval, "Wait for the decision, and fail unless it is approval")
+        row("approvals get", "GET approvals/{ID}", Approval, "Show an approval, with the exact call or change that it is for"),
+        row("approvals reveal", "POST approvals/{ID}/reveal", Record(APPROVAL), "Show the masked values of a waiting call. This is recorded in the audit log"),
+        row("approvals approve", "POST approvals/{ID}/approve", Record(VOTED), "Vote to approve. Once there are enough votes, Writ sends the call or applies the change")
+            .fields([note, field("reviewVersion", Number, "The review version that `writ approvals get` showed. It rises when the provider's facts change [default: 1]")])
+            .examples(&["writ approvals approve $ID --note 'checked the order'"]),
+        row("approvals deny", "POST approvals/{ID}/deny", Record(VOTED), "Deny the request, so that nothing is sent or changed").fields([note]),
+        row("approvals wait", "GET approvals/{ID}", AwaitApproval, "Wait for the decision, and fail unless the request is approved")
             .examples(&["writ approvals wait $ID --timeout 10m && ./deploy"]),
-        row("approvals request", "POST approvals", Record(APPROVAL), "Ask people to decide something that is no action")
+        row("approvals request", "POST approvals", Record(APPROVAL), "Ask for approval of something other than a call, such as a deployment")
             .fields([
-                field("title", Text, "What is asked").positional(),
-                field("description", Text, "More about it"),
-                field("payload", Json, "Data for the approver and for policies"),
-                field("expiresInSeconds", Number, "How long it may wait [default: a day]"),
+                field("title", Text, "What you are asking for, in one line").positional(),
+                field("description", Text, "A longer explanation for the approver"),
+                field("payload", Json, "Data that the approver sees and that policies can test"),
+                field("expiresInSeconds", Number, "How long the request may wait for a decision [default: one day]"),
             ])
             .examples(&["writ approvals request 'Deploy to production' --expires-in-seconds 3600"]),
     ]

@@ -53,58 +53,61 @@ const GRADES: Members =
 #[rustfmt::skip]
 pub fn rows() -> Vec<Endpoint> {
     let row = Endpoint::new;
-    let lasts = field("ttlSeconds", Number, "How long the preview holds [default: 900]");
+    let lasts = field("ttlSeconds", Number, "How many seconds the preview stays valid [default: 900]");
     vec![
         row("invoke", "POST actions/{ACTION}/invoke", Invoke, "Call an action")
             .fields([
                 END_USER,
-                field(IDEMPOTENCY_KEY, Header, "A repeat with this key returns the first call"),
-                field("operationKey", Text, "The same, across every key of the environment"),
-                field("previewId", Text, "Call only if the request is still what this preview showed").flag("preview"),
-                field("retryOf", Text, "The call that this one tries again"),
-                field("runId", Text, "An id of your own, kept with the call"),
-                field("parentSpanId", Text, "A tracing id, kept with the call"),
+                field(IDEMPOTENCY_KEY, Header, "A key that makes the call safe to repeat. If you use it again, you get the first call back and nothing is sent"),
+                field("operationKey", Text, "Like --idempotency-key, but shared by all the callers in the environment"),
+                field("previewId", Text, "Make the call only if its request is still what the preview with this id showed").flag("preview"),
+                field("retryOf", Text, "The id of an earlier call that this one retries"),
+                field("runId", Text, "An id of your own to keep with the call, such as that of the agent's run"),
+                field("parentSpanId", Text, "The id of a span in your own traces, to keep with the call"),
             ])
+            .details("This needs a key that can call actions, such as the agent's key from `writ init`. The operator's key cannot. If the call needs approval, the command returns at once unless you give --wait.")
             .examples(&[
                 "writ invoke refund-order order=1001 amount=500 --wait",
                 r#"writ invoke refund-order '{"order":"1001","amount":500}' --json"#,
                 "writ invoke refund-order input.yaml --idempotency-key ticket-42",
             ]),
-        row("preview", "POST actions/{ACTION}/previews", Preview, "Show a call's request, impact and decision without making it")
+        row("preview", "POST actions/{ACTION}/previews", Preview, "Show what a call would send and whether it would be allowed")
             .fields([END_USER, lasts])
+            .details("The call is not made. The preview also shows how much is left under each limit that applies.")
             .examples(&["writ preview refund-order order=1001 amount=500"]),
         row("previews get", "GET actions/previews/{ID}", Record(PREVIEW), "Show a preview as it was made"),
         row("previews refresh", "POST actions/previews/{ID}/refresh", Record(PREVIEW), "Preview the same input again")
             .fields([END_USER, lasts]),
 
-        row("log", "GET actions/invocations", Log, "List calls, newest first, or follow them")
+        row("log", "GET actions/invocations", Log, "List recent calls, or follow them as they happen")
             .fields([
-                field("action", Text, "Only this action's"),
-                field("status", Choice(STATUSES), "Only with this status"),
-                field("grade", Choice(GRADES), "Only with this grade"),
-                field("mismatched", Switch, "Only those whose last read-back did not match"),
-                field("principal", Text, "Only this caller's"),
-                field("endUserId", Text, "Only for this end user").flag("end-user"),
-                field("shadowDiffers", Switch, "Only those that a shadow policy would have decided otherwise"),
-                field("shadowPolicy", Text, "Only those that this shadow policy matched"),
-                field("since", Past, "From a span ago such as 2h, a date or a time"),
-                field("until", Past, "Before then"),
+                field("action", Text, "List only calls of this action"),
+                field("status", Choice(STATUSES), "List only calls with this status"),
+                field("grade", Choice(GRADES), "List only calls with this grade, which says how sure Writ is of the outcome"),
+                field("mismatched", Switch, "List only calls whose last read-back did not match the provider's record"),
+                field("principal", Text, "List only calls by this agent or person"),
+                field("endUserId", Text, "List only calls on behalf of this end user").flag("end-user"),
+                field("shadowDiffers", Switch, "List only calls that a policy in shadow mode would have decided differently"),
+                field("shadowPolicy", Text, "List only calls that this policy in shadow mode matched"),
+                field("since", Past, "List only calls since then: a duration ago such as 2h, a date or a time"),
+                field("until", Past, "List only calls before then, written as for --since"),
             ])
-            .examples(&["writ log --status unknown --since 7d", "writ log --follow --action refund-order"]),
+            .examples(&["writ log", "writ log --status unknown --since 7d", "writ log --follow --action refund-order"]),
 
-        row("calls get", "GET actions/invocations/{ID}", Record(&[]), "Show all of a call"),
+        row("calls get", "GET actions/invocations/{ID}", Record(&[]), "Show a call, with its input, reply and receipt"),
         row("calls wait", "GET actions/invocations/{ID}", AwaitCall, "Wait for a call's outcome, and fail unless it succeeded"),
         row("calls evidence", "GET actions/effects/{ID}", Record(EVIDENCE), "Show a governed call's attempts, read-backs and notes"),
-        row("calls reconcile", "POST actions/effects/{ID}/reconcile", Outcome, "Read a call back from its provider now"),
-        row("calls replay", "POST actions/effects/{ID}/replay", Outcome, "Send an unknown Stripe or Resend call again, under its idempotency key"),
+        row("calls reconcile", "POST actions/effects/{ID}/reconcile", Outcome, "Ask the provider now whether a call took effect"),
+        row("calls replay", "POST actions/effects/{ID}/replay", Outcome, "Send a Stripe or Resend call with an unknown outcome again, under the same idempotency key"),
         row("calls note", "POST actions/effects/{ID}/notes", Record(EVIDENCE), "Add a note to a call's evidence")
-            .fields([field("note", Text, "What you found").positional()]),
-        row("resolve", "POST actions/invocations/{ID}/resolve", Record(CALL), "Settle a call whose outcome is unknown")
+            .fields([field("note", Text, "The text of the note").positional()]),
+        row("resolve", "POST actions/invocations/{ID}/resolve", Record(CALL), "Record what became of a call whose outcome is unknown")
             .fields([
-                field("outcome", Choice(&["succeeded", "failed"]), "What happened; failed gives its room back").positional(),
-                field("evidence", Text, "How you found out").required(),
-                field("externalReference", Text, "The provider's id for it").flag("reference"),
+                field("outcome", Choice(&["succeeded", "failed"]), "What happened. A call that failed stops counting against its limits").positional(),
+                field("evidence", Text, "How you know, such as where you checked").required(),
+                field("externalReference", Text, "The provider's id for the result, such as a refund's id").flag("reference"),
             ])
+            .details("A call is unknown when Writ cannot tell whether the provider carried it out. Check the provider's own records first. You cannot resolve a call that you made yourself.")
             .examples(&["writ resolve $ID succeeded --evidence 'seen in the dashboard' --reference re_123"]),
     ]
 }

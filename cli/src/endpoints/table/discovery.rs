@@ -11,16 +11,16 @@ const EXTENSIONS: Members = &["vendor", "enabled", "grants", "missingGrants"];
 pub fn rows() -> Vec<Endpoint> {
     let row = Endpoint::new;
     vec![
-        row("manifest", "GET manifest", List(MANIFEST), "List the live actions as callers see them"),
-        row("snapshot", "GET snapshot", Raw, "Call the reads that make up the snapshot").fields([END_USER]),
-        row("compatibility", "GET compatibility", Raw, "Print the actions' versions and output schemas"),
+        row("manifest", "GET manifest", List(MANIFEST), "List the enabled actions as agents see them"),
+        row("snapshot", "GET snapshot", Raw, "Call every action marked snapshotInclude and join the results").fields([END_USER]),
+        row("compatibility", "GET compatibility", Raw, "Print the versions and output schemas that clients rely on"),
 
-        row("extensions list", "GET extensions", List(EXTENSIONS), "List the vendors, with the grants they have and lack"),
-        row("extensions enable", "PUT extensions/{VENDOR}", Record(EXTENSIONS), "Let a vendor's actions go live")
-            .fields([field("enabled", Always(true), ""), field("grants", Many, "A scope that its actions may require").flag("grant")])
+        row("extensions list", "GET extensions", List(EXTENSIONS), "List the vendors, with the scopes that each has been granted and still lacks"),
+        row("extensions enable", "PUT extensions/{VENDOR}", Record(EXTENSIONS), "Let a vendor's actions be called")
+            .fields([field("enabled", Always(true), ""), field("grants", Many, "A scope that the vendor's actions may require. Repeat it for more").flag("grant")])
             .examples(&["writ extensions enable my_vendor --grant content.read"]),
-        row("extensions disable", "PUT extensions/{VENDOR}", Record(EXTENSIONS), "Stop a vendor's actions")
+        row("extensions disable", "PUT extensions/{VENDOR}", Record(EXTENSIONS), "Refuse all calls of a vendor's actions")
             .fields([field("enabled", Always(false), "")]),
-        row("extensions aliases", "GET registry/audit", Raw, "Print the adminAliases and their clashes"),
+        row("extensions aliases", "GET registry/audit", Raw, "Print the actions' former names (adminAliases), and any that clash"),
     ]
 }

@@ -17,7 +17,7 @@ pub fn tour(origin: &str, shop: &str, keys: &Keys, waiting: Option<&str>, link: 
     let steps = [
         ("Read an order", Some(invoke("get-order", r#"{"order":"1001"}"#))),
         (
-            "Change its address. Writ reads the change back, grades it and signs a receipt",
+            "Change its address. Writ checks that the shop shows the new one, and signs a receipt",
             Some(invoke("change-address", r#"{"order":"1001","address":"2 Hill Rd"}"#)),
         ),
         ("See the refund that is waiting for finance", Some(get(approver, "approvals"))),
@@ -25,11 +25,11 @@ pub fn tour(origin: &str, shop: &str, keys: &Keys, waiting: Option<&str>, link: 
         ("See what became of the refunds", Some(get(operator, "actions/refund-order/invocations"))),
         ("See the limits, and what is left of them", Some(get(operator, "impact-limits"))),
         (
-            "Ask for more than the kettle cost. Writ looks the order up, and a policy denies it",
+            "Ask to refund $50 of a $49 order. Writ looks the order up, and a policy denies the call",
             Some(invoke("refund-order", r#"{"order":"1001","amount":5000}"#)),
         ),
         (
-            "Ask for a refund of $900. A policy denies it",
+            "Ask to refund $900. A policy denies every refund of $500 or more",
             Some(invoke("refund-order", r#"{"order":"1003","amount":90000}"#)),
         ),
     ];
@@ -37,23 +37,32 @@ pub fn tour(origin: &str, shop: &str, keys: &Keys, waiting: Option<&str>, link: 
     format!(
         "
 
-A demo shop is at {shop}. Its key is in Writ's vault, where no agent can read it.
+This is a demo. Writ stands in front of a small shop's API at {shop}.
+An agent can read orders, change addresses and ask for refunds, which finance must approve.
+Writ adds the shop's API key to each request, so the agent never sees it.
+
+The agent calls actions, the approver votes, and the operator configures Writ.
+The console key can both configure and vote.
 
   agent key     {agent}
   approver key  {approver}
   operator key  {operator}
   console key   {console}
 
-For the next hour, this link signs you in to the console and opens a refund that is
-waiting for you:
+Start in the console. For the next hour, this link signs you in and opens a refund that is
+waiting for your approval:
 
   {origin}{link}
 
-An MCP client needs only this address, and has you sign in as one of the demo's people:
+To try an MCP client, give it this address. It will ask you to sign in as one of the demo's people:
 
   {origin}/mcp
 
-Or paste these into another terminal:
+To use the writ command, give it the address and a key:
+
+  WRIT_URL={origin} WRIT_KEY={agent} writ invoke get-order order=1001
+
+Or paste these into another terminal, one at a time:
 {}",
         steps.collect::<String>()
     )
