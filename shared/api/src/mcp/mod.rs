@@ -72,7 +72,9 @@ pub fn redirect_from_slash<S: Clone + Send + Sync + 'static>() -> OpenApiRouter<
     OpenApiRouter::new().route(WITH_SLASH, any(redirect))
 }
 
-/// One MCP message, over Streamable HTTP. With `mode=search`, three tools stand in for the full list.
+/// Handles one MCP message, over Streamable HTTP.
+///
+/// With `mode=search`, three tools stand in for the full list.
 #[utoipa::path(
     post, path = "/mcp", request_body = Object,
     params(("mode" = Option<String>, Query, description = "`full`, the default, or `search`"), ("Writ-End-User" = Option<String>, Header)),
@@ -116,7 +118,7 @@ async fn mcp(
     answer.or_else(|why| responder.refuse(why))
 }
 
-/// Always 405: there is no session to listen to or end.
+/// Always answers 405, since there is no session to listen to or end.
 #[utoipa::path(method(get, delete), path = "/mcp", responses((status = METHOD_NOT_ALLOWED, description = "Use POST")))]
 async fn mcp_session() -> impl IntoResponse {
     let error = ErrorData::invalid_request("This server keeps no sessions. Use POST.", None);

@@ -166,7 +166,7 @@ fn after_failure(reply: Option<&Reply>) -> &'static str {
 fn after_rejection(reason: RejectionReason) -> &'static str {
     match reason {
         RejectionReason::ImpactLimitExceeded => {
-            "Nothing was sent: a limit lacks room. Do not retry or split the call to get round it. Tell the user; error says when there will be room, and writ_limits shows the limits."
+            "Nothing was sent: the call would exceed a limit. Do not retry or split the call to get round it. Tell the user; error says when there will be room, and writ_limits shows the limits."
         }
         RejectionReason::ImpactUnbounded => {
             "Nothing was sent: a limit applies, and needs the amount or value that error names. Call again with it if it is yours to give; otherwise tell the user."
@@ -189,7 +189,7 @@ fn after_rejection(reason: RejectionReason) -> &'static str {
 
 const NEEDS_AN_OPERATOR: &str = "Nothing was sent, and only an operator can change that. Do not retry; tell the user the error.";
 
-pub const AFTER_A_FAILED_LOOKUP: &str = "Only this look-up failed, for the reason in error. That says \
+pub const AFTER_A_FAILED_LOOKUP: &str = "Only this query failed, for the reason in error. That says \
     nothing of any earlier call, so do not make one again because of it.";
 
 pub fn after_refusal(error: &Error) -> Cow<'static, str> {
@@ -213,7 +213,7 @@ pub fn after_refusal(error: &Error) -> Cow<'static, str> {
         }
         Error::BudgetSpent(BudgetSpent { retry_after_seconds, .. }) => {
             return format!(
-                "Nothing was sent: too many of your calls were denied, refused, parked or previewed this hour. Do not retry for {retry_after_seconds} seconds. Tell the user, since something may be looping."
+                "Nothing was sent: too many of your calls were denied, refused, made to wait or previewed this hour. Do not retry for {retry_after_seconds} seconds. Tell the user, since something may be looping."
             )
             .into();
         }

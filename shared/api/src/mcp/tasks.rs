@@ -1,4 +1,4 @@
-//! The tasks extension. A task is an invocation under its own id, so any instance can answer for it.
+//! The tasks extension. A task is a call under its own id, so any instance can answer for it.
 
 use std::time::Duration;
 

@@ -117,7 +117,9 @@ fn within_size(body: Value) -> Result<Value> {
     Ok(body)
 }
 
-/// Declares an action. Takes `actions:write`, and `secrets:read` if it uses a secret.
+/// Declares an action.
+///
+/// Requires `actions:write`, and `secrets:read` if it uses a secret.
 #[utoipa::path(
     post, path = "/actions", request_body = Definition,
     params(("dryRun" = Option<bool>, Query, description = "Only check the definition and its uses of secrets")),
@@ -139,7 +141,10 @@ async fn create_action(
 /// The start of the whole list, written once for each revision.
 struct FirstPage(Bytes);
 
-/// Lists the actions by name. Takes `actions:read`; `actions:invoke` shows outlines of those it may call.
+/// Lists the actions by name.
+///
+/// Requires `actions:read`. A key with only `actions:invoke` gets outlines of the actions that it
+/// may call.
 #[utoipa::path(get, path = "/actions", params(Cursor, ("includeArchived" = Option<bool>, Query)), responses((status = OK, body = Success<Vec<SeenAction>>)))]
 async fn list_actions(Auth(caller): Auth, query: Query) -> Result<Response> {
     let (from, with_archived) =
@@ -159,7 +164,7 @@ async fn list_actions(Auth(caller): Auth, query: Query) -> Result<Response> {
     Ok(([(CONTENT_TYPE, "application/json")], page.0.clone()).into_response())
 }
 
-/// One action, by name or id.
+/// Gets an action by name or id.
 #[utoipa::path(get, path = "/actions/{ref}", responses((status = OK, body = Success<SeenAction>)))]
 async fn get_action(Auth(caller): Auth, Segment(reference): Segment) -> Result<Response> {
     let catalog = Catalog::open(&caller)?;
@@ -167,7 +172,10 @@ async fn get_action(Auth(caller): Auth, Segment(reference): Segment) -> Result<R
     Ok(ok(SeenAction::new(&action, catalog.visibility())))
 }
 
-/// Changes the fields that are given; null removes one. Takes `actions:write`, and `actions:govern` to loosen.
+/// Changes the given fields of an action.
+///
+/// A field that is null is removed. Requires `actions:write`, and `actions:govern` to loosen a
+/// safeguard.
 #[utoipa::path(patch, path = "/actions/{ref}", request_body = Object, responses((status = OK, body = Success<ActionView>)))]
 async fn update_action(
     State(admin): Services<AdminServices>,
@@ -178,7 +186,9 @@ async fn update_action(
     Ok(ok(ActionView::from(&admin.actions.update(&caller, &reference, &patch).await?)))
 }
 
-/// Archives an action. Its name stays taken. Takes `actions:write`, and `actions:govern` if it is gated.
+/// Archives an action.
+///
+/// Its name stays taken. Requires `actions:write`, and `actions:govern` if it needs approval.
 #[utoipa::path(delete, path = "/actions/{ref}", responses((status = OK, body = Success<Deleted>)))]
 async fn archive_action(
     State(admin): Services<AdminServices>,
@@ -188,7 +198,9 @@ async fn archive_action(
     Ok(deleted(admin.actions.archive(&caller, &reference).await?))
 }
 
-/// Brings an archived action back, with the changes in the body, if any. Takes `actions:write`.
+/// Restores an archived action, with the changes in the body, if any.
+///
+/// Requires `actions:write`.
 #[utoipa::path(post, path = "/actions/{ref}/restore", request_body = Option<Object>, responses((status = OK, body = Success<ActionView>)))]
 async fn restore_action(
     State(admin): Services<AdminServices>,
@@ -199,7 +211,9 @@ async fn restore_action(
     Ok(ok(ActionView::from(&admin.actions.restore(&caller, &reference, &patch).await?)))
 }
 
-/// An action's versions, oldest first. Takes `actions:read`.
+/// Lists an action's versions, oldest first.
+///
+/// Requires `actions:read`.
 #[utoipa::path(get, path = "/actions/{ref}/versions", params(Cursor), responses((status = OK, body = Success<Vec<VersionView>>)))]
 async fn list_versions(
     Auth(caller): Auth<Permit<can::ReadActions>>,

@@ -91,7 +91,7 @@ enum Payload<'a> {
     FreeForm(&'a Value),
 }
 
-/// What an approval of a parked call binds.
+/// The exact call that an approval is for.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 struct BoundCall<'a> {
@@ -182,7 +182,9 @@ fn voted(detail: &ApprovalDetail) -> Response {
     })
 }
 
-/// Asks people to decide something that is no action. Takes `approvals:write`.
+/// Asks for approval of something other than a call.
+///
+/// Requires `approvals:write`.
 #[utoipa::path(post, path = "/approvals", request_body = NewApproval, responses((status = CREATED, body = Success<ApprovalView>)))]
 async fn request_approval(
     State(services): Services<ApproveServices>,
@@ -192,7 +194,9 @@ async fn request_approval(
     Ok(created(ApprovalView::from(&services.inbox.request(&caller, asked).await?)))
 }
 
-/// Lists approvals, newest first. Takes `approvals:read`.
+/// Lists approvals, newest first.
+///
+/// Requires `approvals:read`.
 #[utoipa::path(
     get, path = "/approvals",
     params(PageRequest, ApprovalFilter),
@@ -209,7 +213,10 @@ async fn list_approvals(
     Ok(offload(found.size(ApprovalDetail::size), || page(&found, ApprovalView::from)).await)
 }
 
-/// One approval; with `waitSeconds`, as soon as it is decided. Another principal's takes `approvals:read`.
+/// Gets an approval.
+///
+/// With `waitSeconds`, it waits that long for a decision. Reading another principal's requires
+/// `approvals:read`.
 #[utoipa::path(get, path = "/approvals/{id}", params(("waitSeconds" = Option<u32>, Query)), responses((status = OK, body = Success<ApprovalView>)))]
 async fn get_approval(
     State(services): Services<ApproveServices>,
@@ -221,7 +228,9 @@ async fn get_approval(
     Ok(offload(found.size(), || ok(ApprovalView::from(&found))).await)
 }
 
-/// A pending approval with the real values that its mask hides. It is audited, and is only for those who may decide it.
+/// Reveals the masked values of a pending approval.
+///
+/// Only those who may vote on it can do this, and the audit log records it.
 #[utoipa::path(post, path = "/approvals/{id}/reveal", responses((status = OK, body = Success<ApprovalView>)))]
 async fn reveal(
     State(services): Services<ApproveServices>,
@@ -233,7 +242,11 @@ async fn reveal(
     Ok(offload(found.size(), || ok(ApprovalView::from(&found))).await)
 }
 
-/// Votes for, unless the call could not be sent now. The last vote that is needed queues it. Takes `approvals:decide`, is only for the approvers that policies name, and is never for the caller.
+/// Votes to approve.
+///
+/// The vote is refused if the call could not be sent now, and the last vote that is needed queues
+/// the call. Requires `approvals:decide`. If the policies name approvers, only they may vote.
+/// Whoever made the request cannot, unless a policy asks for their own confirmation.
 #[utoipa::path(post, path = "/approvals/{id}/approve", request_body = Ballot, responses((status = OK, body = Success<Voted>)))]
 async fn approve(
     State(services): Services<ApproveServices>,
@@ -244,7 +257,10 @@ async fn approve(
     Ok(voted(&services.inbox.vote(&caller, &id, Choice::Approve, ballot).await?))
 }
 
-/// Ends the approval; its call is never sent. Takes `approvals:decide`, is only for the approvers that policies name, and is never for the caller.
+/// Denies a request, so that its call is never sent.
+///
+/// Requires `approvals:decide`. If the policies name approvers, only they may vote. Whoever made
+/// the request cannot, unless a policy asks for their own confirmation.
 #[utoipa::path(post, path = "/approvals/{id}/deny", request_body = Ballot, responses((status = OK, body = Success<Voted>)))]
 async fn deny(
     State(services): Services<ApproveServices>,

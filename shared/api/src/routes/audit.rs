@@ -10,7 +10,9 @@ pub fn api() -> Router<AdminServices> {
     Router::new().routes(routes!(audit_log))
 }
 
-/// The environment's configuration changes, newest first. Takes `audit:read`.
+/// Lists the entries of the environment's audit log, newest first.
+///
+/// Requires `audit:read`.
 #[utoipa::path(get, path = "/audit", params(PageRequest), responses((status = OK, body = Success<Vec<AuditEntry>>)))]
 async fn audit_log(
     State(admin): Services<AdminServices>,

@@ -87,7 +87,9 @@ async fn view(
 }
 
 /// Plans a change and, unless it is a dry run, applies it whole or has it wait for approval.
-/// Takes `actions:read`, the scope to read each section, and to apply it the scopes of its steps.
+///
+/// Requires `actions:read`, the scope to read each section, and to apply it the scopes of its
+/// steps.
 #[utoipa::path(
     post, path = "/changes", request_body = ChangeRequest,
     responses(
@@ -104,7 +106,9 @@ async fn submit_change(
     view(&admin, &caller, &id.to_string(), Duration::ZERO, dry_run).await
 }
 
-/// Keeps some of a change's items for an hour, for a change that names them in `parts`. Takes `actions:read`.
+/// Keeps some of a change's items for an hour, for a change that names them in `parts`.
+///
+/// Requires `actions:read`.
 #[utoipa::path(post, path = "/changes/parts", request_body = Sections, responses((status = CREATED, body = Success<Part>)))]
 async fn send_part(
     State(admin): Services<AdminServices>,
@@ -113,7 +117,9 @@ async fn send_part(
     Ok(created(admin.proposals.parts.put(&caller, &Sections::from_value(body)?).await?))
 }
 
-/// Lists the changes, newest first. Takes `audit:read`.
+/// Lists the changes, newest first.
+///
+/// Requires `audit:read`.
 #[utoipa::path(get, path = "/changes", params(PageRequest), responses((status = OK, body = Success<Vec<ChangeSummary>>)))]
 async fn list_changes(
     State(admin): Services<AdminServices>,
@@ -123,8 +129,10 @@ async fn list_changes(
     Ok(page(&admin.history.list(&caller, &query.read(PageRequest::read)?).await?, |change| change))
 }
 
-/// One change; with `waitSeconds`, as soon as it has ended. Another principal's takes `audit:read`,
-/// or `approvals:read` if it has an approval.
+/// Gets a change.
+///
+/// With `waitSeconds`, it waits that long for the change to end. Reading another principal's
+/// requires `audit:read`, or `approvals:read` if it has an approval.
 #[utoipa::path(get, path = "/changes/{id}", params(("waitSeconds" = Option<u32>, Query)), responses((status = OK, body = Success<ChangeView>)))]
 async fn get_change(
     State(admin): Services<AdminServices>,
@@ -135,7 +143,7 @@ async fn get_change(
     view(&admin, &caller, &id, query.wait()?, None).await
 }
 
-/// A change's steps, for whoever may read the change.
+/// Lists a change's steps, for whoever may read the change.
 #[utoipa::path(get, path = "/changes/{id}/steps", params(Cursor), responses((status = OK, body = Success<Vec<Step>>)))]
 async fn list_steps(
     State(admin): Services<AdminServices>,
@@ -148,7 +156,9 @@ async fn list_steps(
     Ok(offload(HEAVY, || from.list(details.steps)).await)
 }
 
-/// One page of a change's replay, which is worked out when it is first asked for. Also takes `actions:read`.
+/// Gets one page of a change's replay, which is computed when it is first asked for.
+///
+/// Requires the right to read the change, and `actions:read`.
 #[utoipa::path(
     get, path = "/changes/{id}/replay",
     params(("cursor" = Option<String>, Query, description = "The `nextCursor` of the page before")),

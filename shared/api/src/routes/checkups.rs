@@ -9,7 +9,9 @@ pub fn api() -> Router<AdminServices> {
     Router::new().routes(routes!(start_checkup)).routes(routes!(get_checkup))
 }
 
-/// Checks the store, and sends a probe to each queue and sweep. It changes no configuration. Takes the root key.
+/// Checks the store, and sends a probe to each queue and sweep.
+///
+/// It changes no configuration. Requires the root key.
 #[utoipa::path(post, path = "/checkups", responses((status = CREATED, body = Success<Checkup>)))]
 async fn start_checkup(
     State(admin): Services<AdminServices>,
@@ -18,7 +20,9 @@ async fn start_checkup(
     Ok(created(admin.checkups.start(&root).await))
 }
 
-/// What the workers that a checkup's probes have reached have found. Takes the root key.
+/// Gets what a checkup has found so far.
+///
+/// Requires the root key.
 #[utoipa::path(get, path = "/checkups/{id}", responses((status = OK, body = Success<Checkup>)))]
 async fn get_checkup(
     State(admin): Services<AdminServices>,

@@ -19,11 +19,11 @@ pub fn api() -> Router<ManifestServices> {
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Compatibility {
-    /// Of Writ.
+    /// Writ's version.
     version: &'static str,
     api_versions: Vec<&'static str>,
     mcp_versions: Vec<&'static str>,
-    /// Of the environment's configuration.
+    /// The revision of the environment's configuration.
     revision: u64,
     #[schema(value_type = Vec<ActionContract>)]
     actions: Vec<Box<RawValue>>,
@@ -70,7 +70,8 @@ impl Compatibility {
     }
 }
 
-/// What a client may rely on: versions, output schemas and snapshot placements.
+/// Gets what a client may rely on: versions, output schemas, and where each output goes in the
+/// snapshot.
 #[utoipa::path(get, path = "/compatibility", params(Cursor), responses((status = OK, body = Success<Compatibility>)))]
 async fn compatibility(Auth(caller): Auth, query: Query) -> Result<Response> {
     let from = query.read(Cursor::read)?;

@@ -24,7 +24,9 @@ pub fn site() -> Router<InvokeServices> {
     Router::new().routes(routes!(finish_link))
 }
 
-/// Connects an account by its token, in place of any that the same owner had. Takes `secrets:write`.
+/// Connects an account by its token, in place of any that the same owner had.
+///
+/// Requires `secrets:write`.
 #[utoipa::path(post, path = "/connections", request_body = NewConnection, responses((status = CREATED, body = Success<ConnectionSummary>)))]
 async fn connect(
     State(admin): Services<AdminServices>,
@@ -33,7 +35,9 @@ async fn connect(
     Ok(created(admin.accounts.connect(&caller, NewConnection::from_value(body)?).await?))
 }
 
-/// Makes a link at which a person connects their account by OAuth. Takes `secrets:write`.
+/// Makes a link at which a person connects their account by OAuth.
+///
+/// Requires `secrets:write`.
 #[utoipa::path(post, path = "/connections/links", request_body = AccountRef, responses((status = CREATED, body = Success<Link>)))]
 async fn create_link(
     State(admin): Services<AdminServices>,
@@ -42,7 +46,9 @@ async fn create_link(
     Ok(created(admin.accounts.create_link(&caller, &AccountRef::from_value(body)?).await?))
 }
 
-/// Lists the connections, never their tokens. Takes `secrets:read`.
+/// Lists the connected accounts, without their tokens.
+///
+/// Requires `secrets:read`.
 #[utoipa::path(get, path = "/connections", params(ConnectionFilter), responses((status = OK, body = Success<Vec<ConnectionSummary>>)))]
 async fn list_connections(
     State(admin): Services<AdminServices>,
@@ -53,7 +59,9 @@ async fn list_connections(
     Ok(page(&admin.accounts.list(&caller, filter).await?, |found| found))
 }
 
-/// One connection, never its tokens. Takes `secrets:read`.
+/// Gets a connected account, without its tokens.
+///
+/// Requires `secrets:read`.
 #[utoipa::path(get, path = "/connections/{id}", responses((status = OK, body = Success<ConnectionSummary>)))]
 async fn get_connection(
     State(admin): Services<AdminServices>,
@@ -63,7 +71,9 @@ async fn get_connection(
     Ok(ok(admin.accounts.get(&caller, &id).await?))
 }
 
-/// Forgets a connection's tokens. No later call can use them. Takes `secrets:write`.
+/// Disconnects an account and deletes its tokens.
+///
+/// No later call can use them. Requires `secrets:write`.
 #[utoipa::path(delete, path = "/connections/{id}", responses((status = OK, body = Success<Deleted>)))]
 async fn disconnect(
     State(admin): Services<AdminServices>,
@@ -73,7 +83,9 @@ async fn disconnect(
     Ok(deleted(admin.accounts.disconnect(&caller, &id).await?))
 }
 
-/// Where a provider sends the person back. It takes no key, and answers them in plain text.
+/// Finishes connecting an account, when the provider sends the person back.
+///
+/// It needs no key, and answers them in plain text.
 #[utoipa::path(get, path = "/oauth/callback", params(Callback), responses((status = OK, body = String), (status = BAD_REQUEST, body = String)))]
 async fn finish_link(
     State(services): Services<InvokeServices>,

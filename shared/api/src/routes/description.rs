@@ -13,7 +13,9 @@ pub fn api() -> Router<ManifestServices> {
     Router::new().routes(routes!(openapi))
 }
 
-/// This document. It takes no key.
+/// Gets this document.
+///
+/// It needs no key.
 #[utoipa::path(get, path = "/openapi.json", security(()), responses((status = OK, body = Object)))]
 async fn openapi() -> impl IntoResponse {
     ([(CONTENT_TYPE, "application/json")], DOCUMENT)

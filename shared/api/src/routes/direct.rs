@@ -27,14 +27,15 @@ pub fn api() -> Router<InvokeServices> {
     Router::new().routes(routes!(call_route))
 }
 
-/// Calls the action whose `metadata.uri` and `metadata.method` these are. Input is the `{param}`
-/// segments with the query (GET) or the body. Takes `actions:invoke` and the action's
-/// `requiredScope`, or no key at all where that is null.
+/// Calls the action whose `metadata.uri` and `metadata.method` these are.
+///
+/// Input is the `{param}` segments with the query (GET) or the body. Requires `actions:invoke` and
+/// the action's `requiredScope`, or no key at all where that is null.
 #[utoipa::path(
     method(get, post, put, patch, delete), path = "/x/{vendor}/{*path}", request_body = Option<Object>,
     security(("key" = []), ()),
     params(("Idempotency-Key" = Option<String>, Header), ("Writ-End-User" = Option<String>, Header)),
-    responses((status = OK, body = Success<InvocationView>), (status = ACCEPTED, body = Success<InvocationView>, description = "Parked for approval"))
+    responses((status = OK, body = Success<InvocationView>), (status = ACCEPTED, body = Success<InvocationView>, description = "The call is waiting for approval"))
 )]
 async fn call_route(
     State(services): Services<InvokeServices>,

@@ -19,7 +19,7 @@ pub fn api() -> Router<InvokeServices> {
         .routes(routes!(add_note))
 }
 
-/// A governed invocation with all that is known of what it did.
+/// A governed call, with its attempts and the evidence of what it did.
 #[derive(Serialize, ToSchema)]
 pub struct EffectView<'a> {
     #[serde(flatten)]
@@ -48,7 +48,9 @@ impl<'a> EffectView<'a> {
     }
 }
 
-/// The governed calls, newest first. Takes `actions:read`.
+/// Lists the governed calls with their evidence, newest first.
+///
+/// Requires `actions:read`.
 #[utoipa::path(get, path = "/actions/effects", params(CallFilter, PageRequest), responses((status = OK, body = Success<Vec<EffectView>>)))]
 async fn list_effects(
     State(services): Services<InvokeServices>,
@@ -62,7 +64,9 @@ async fn list_effects(
         .await)
 }
 
-/// One governed call. Another principal's takes `actions:read`.
+/// Gets a governed call with its evidence.
+///
+/// Reading another principal's requires `actions:read`.
 #[utoipa::path(get, path = "/actions/effects/{id}", params(("waitSeconds" = Option<u32>, Query)), responses((status = OK, body = Success<EffectView>)))]
 async fn get_effect(
     State(services): Services<InvokeServices>,
@@ -73,14 +77,16 @@ async fn get_effect(
     let call = services.log.get(&caller, &id, query.wait()?).await?;
     if !call.record.governed {
         return Err(Error::NotFound(format!(
-            "{id} is not governed, so it has no effect. Read it as an invocation."
+            "The call {id} is not governed, so Writ keeps no evidence for it. Read it with GET /api/v1/actions/invocations/{id}."
         ))
         .into());
     }
     Ok(offload(call.size(), || ok(EffectView::new(&caller, &call))).await)
 }
 
-/// Reads the call back from the provider now. Takes `actions:resolve`, or is for the caller.
+/// Reads the call back from the provider now.
+///
+/// Requires `actions:resolve`, unless it is your own call.
 #[utoipa::path(post, path = "/actions/effects/{id}/reconcile", responses((status = OK, body = Success<EffectView>)))]
 async fn reconcile_effect(
     State(services): Services<InvokeServices>,
@@ -91,7 +97,9 @@ async fn reconcile_effect(
     Ok(ok(EffectView::new(&caller, &services.read_backs.reconcile(&caller, &id).await?)))
 }
 
-/// Settles an `unknown` call on a person's word. Takes `actions:resolve`, and is never for the caller.
+/// Records the outcome of an `unknown` call, as a person has found it.
+///
+/// Requires `actions:resolve`, and cannot be done by whoever made the call.
 #[utoipa::path(post, path = "/actions/effects/{id}/resolve", request_body = Resolution, responses((status = OK, body = Success<EffectView>)))]
 async fn resolve_effect(
     State(services): Services<InvokeServices>,
@@ -105,7 +113,9 @@ async fn resolve_effect(
     )))
 }
 
-/// Sends an `unknown` Stripe or Resend call again, under the same idempotency key. Takes `actions:resolve`, and is never for the caller.
+/// Sends an `unknown` Stripe or Resend call again, under the same idempotency key.
+///
+/// Requires `actions:resolve`, and cannot be done by whoever made the call.
 #[utoipa::path(post, path = "/actions/effects/{id}/replay", responses((status = OK, body = Success<EffectView>)))]
 async fn replay_effect(
     State(services): Services<InvokeServices>,
@@ -116,7 +126,9 @@ async fn replay_effect(
     Ok(ok(EffectView::new(&caller, &services.replays.replay(&caller, &id).await?)))
 }
 
-/// Adds a note to the call's evidence. Takes `actions:resolve`, and is never for the caller.
+/// Adds a note to the call's evidence.
+///
+/// Requires `actions:resolve`, and cannot be done by whoever made the call.
 #[utoipa::path(post, path = "/actions/effects/{id}/notes", request_body = Note, responses((status = OK, body = Success<EffectView>)))]
 async fn add_note(
     State(services): Services<InvokeServices>,

@@ -15,7 +15,9 @@ pub fn api() -> Router<AdminServices> {
         .routes(routes!(resume))
 }
 
-/// Makes an environment. Takes the root key.
+/// Makes an environment.
+///
+/// Requires the root key.
 #[utoipa::path(post, path = "/environments", request_body = NewEnvironment, responses((status = CREATED, body = Success<Environment>)))]
 async fn create_environment(
     State(admin): Services<AdminServices>,
@@ -24,7 +26,9 @@ async fn create_environment(
     Ok(created(admin.environments.create(&root, &NewEnvironment::from_value(body)?).await?))
 }
 
-/// Lists the environments. Takes the root key.
+/// Lists the environments.
+///
+/// Requires the root key.
 #[utoipa::path(get, path = "/environments", params(Cursor), responses((status = OK, body = Success<Vec<Environment>>)))]
 async fn list_environments(
     State(admin): Services<AdminServices>,
@@ -34,7 +38,9 @@ async fn list_environments(
     Ok(query.read(Cursor::read)?.list(admin.environments.list(&root).await?))
 }
 
-/// Makes an environment's changes wait for approval, unless they can only tighten. Takes the root key.
+/// Makes an environment's changes wait for approval, unless they can only tighten.
+///
+/// Requires the root key.
 #[utoipa::path(put, path = "/environments/{name}/protection", request_body = Protection, responses((status = OK, body = Success<Environment>)))]
 async fn protect(
     State(admin): Services<AdminServices>,
@@ -44,7 +50,9 @@ async fn protect(
     Ok(ok(admin.environments.protect(&root, &name, Some(&Protection::from_value(body)?)).await?))
 }
 
-/// Ends an environment's protection. The changes that wait go on waiting. Takes the root key.
+/// Ends an environment's protection.
+///
+/// The changes that wait go on waiting. Requires the root key.
 #[utoipa::path(delete, path = "/environments/{name}/protection", responses((status = OK, body = Success<Environment>)))]
 async fn unprotect(
     State(admin): Services<AdminServices>,
@@ -66,7 +74,7 @@ struct EnvironmentStatus {
     held_calls: Option<String>,
 }
 
-/// The key's own environment, whether it is halted, and whether calls are held.
+/// Gets the key's own environment, with whether it is halted and whether calls are held.
 #[utoipa::path(get, path = "/environment", responses((status = OK, body = Success<EnvironmentStatus>)))]
 async fn own_environment(
     State(admin): Services<AdminServices>,
@@ -78,7 +86,9 @@ async fn own_environment(
     Ok(ok(EnvironmentStatus { environment, audit_entries, held_calls }))
 }
 
-/// Stops every call and every approving vote. Takes `environments:halt`.
+/// Stops every call and every approving vote.
+///
+/// Requires `environments:halt`.
 #[utoipa::path(post, path = "/environment/halt", request_body = HaltRequest, responses((status = OK, body = Success<Environment>)))]
 async fn halt(
     State(admin): Services<AdminServices>,
@@ -87,7 +97,9 @@ async fn halt(
     Ok(ok(admin.halts.halt(&caller, &HaltRequest::from_value(body)?).await?))
 }
 
-/// Ends every halt, and sends the approved calls that waited. Takes `environments:halt`.
+/// Ends every halt, and sends the approved calls that waited.
+///
+/// Requires `environments:halt`.
 #[utoipa::path(post, path = "/environment/resume", request_body = ResumeRequest, responses((status = OK, body = Success<Environment>)))]
 async fn resume(
     State(admin): Services<AdminServices>,

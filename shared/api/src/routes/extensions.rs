@@ -26,7 +26,9 @@ struct RegistryView {
     clashes: Vec<Box<RawValue>>,
 }
 
-/// Enables or disables a vendor, and sets the scopes granted to it. Takes `actions:govern`.
+/// Enables or disables a vendor, and sets the scopes granted to it.
+///
+/// Requires `actions:govern`.
 #[utoipa::path(put, path = "/extensions/{vendor}", request_body = ExtensionWrite, responses((status = OK, body = Success<Extension>)))]
 async fn put_extension(
     State(admin): Services<AdminServices>,
@@ -36,7 +38,9 @@ async fn put_extension(
     Ok(ok(admin.extensions.put(&caller, &vendor, &ExtensionWrite::from_value(body)?).await?))
 }
 
-/// Lists the vendors, with the grants that they have and lack. Takes `actions:read`.
+/// Lists the vendors, with the grants that they have and lack.
+///
+/// Requires `actions:read`.
 #[utoipa::path(get, path = "/extensions", params(Cursor), responses((status = OK, body = Success<Vec<ExtensionStatus>>)))]
 async fn list_extensions(
     State(admin): Services<AdminServices>,
@@ -46,7 +50,9 @@ async fn list_extensions(
     Ok(query.read(Cursor::read)?.list(admin.extensions.list(&caller).await?))
 }
 
-/// The `adminAliases` of the live actions, and their clashes. Takes `actions:read`.
+/// Lists the live actions' former names (`adminAliases`), and any that clash.
+///
+/// Requires `actions:read`.
 #[utoipa::path(get, path = "/registry/audit", params(Cursor), responses((status = OK, body = Success<RegistryView>)))]
 async fn audit_registry(
     Auth(caller): Auth<Permit<can::ReadActions>>,

@@ -54,8 +54,10 @@ impl From<Imported> for ImportedView {
     }
 }
 
-/// Declares an action for each operation of an OpenAPI document, or each tool of a `server`, that is not imported yet.
-/// Takes `actions:write`, and `secrets:read` with `auth`.
+/// Declares an action for each operation of an OpenAPI document, or each tool of a `server`, that
+/// is not imported yet.
+///
+/// Requires `actions:write`, and `secrets:read` with `auth`.
 #[utoipa::path(post, path = "/actions/import", request_body = ImportSource, responses((status = OK, body = Success<ImportView>)))]
 async fn import_actions(
     State(admin): Services<AdminServices>,

@@ -14,7 +14,9 @@ pub fn api() -> Router<AdminServices> {
         .routes(routes!(put_integration, get_integration, delete_integration))
 }
 
-/// Declares or replaces an integration. `oauth.clientSecret` is write-only, and kept if it is left out. Takes `secrets:write`.
+/// Declares or replaces an integration.
+///
+/// `oauth.clientSecret` is write-only, and kept if it is left out. Requires `secrets:write`.
 #[utoipa::path(put, path = "/integrations/{id}", request_body = Integration, responses((status = OK, body = Success<IntegrationSummary>)))]
 async fn put_integration(
     State(admin): Services<AdminServices>,
@@ -24,7 +26,9 @@ async fn put_integration(
     Ok(ok(admin.integrations.put(&caller, &id, &IntegrationWrite::parse(&id, body)?).await?))
 }
 
-/// Declares the integration that a hosted MCP server describes, and registers Writ with its issuer. Takes `secrets:write`.
+/// Declares the integration that a hosted MCP server describes, and registers Writ with its issuer.
+///
+/// Requires `secrets:write`.
 #[utoipa::path(post, path = "/integrations/{id}/discover", request_body = Discovery, responses((status = OK, body = Success<IntegrationSummary>)))]
 async fn discover_integration(
     State(admin): Services<AdminServices>,
@@ -34,7 +38,9 @@ async fn discover_integration(
     Ok(ok(admin.integrations.discover(&caller, &id, &Discovery::from_value(body)?).await?))
 }
 
-/// Lists the integrations, built in and declared. Takes `secrets:read`.
+/// Lists the integrations, built in and declared.
+///
+/// Requires `secrets:read`.
 #[utoipa::path(get, path = "/integrations", params(Cursor), responses((status = OK, body = Success<Vec<IntegrationSummary>>)))]
 async fn list_integrations(
     State(admin): Services<AdminServices>,
@@ -44,7 +50,9 @@ async fn list_integrations(
     Ok(query.read(Cursor::read)?.list(admin.integrations.list(&caller).await?))
 }
 
-/// One integration. Takes `secrets:read`.
+/// Gets an integration.
+///
+/// Requires `secrets:read`.
 #[utoipa::path(get, path = "/integrations/{id}", responses((status = OK, body = Success<IntegrationSummary>)))]
 async fn get_integration(
     State(admin): Services<AdminServices>,
@@ -54,7 +62,9 @@ async fn get_integration(
     Ok(ok(admin.integrations.get(&caller, &id).await?))
 }
 
-/// Deletes an integration, or puts a built-in one back as it was shipped. Takes `secrets:write`.
+/// Deletes an integration, or puts a built-in one back as it was shipped.
+///
+/// Requires `secrets:write`.
 #[utoipa::path(delete, path = "/integrations/{id}", responses((status = OK, body = Success<Deleted>)))]
 async fn delete_integration(
     State(admin): Services<AdminServices>,

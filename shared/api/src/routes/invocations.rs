@@ -55,7 +55,7 @@ pub struct InvocationView<'a> {
     grade: Option<Grade>,
     pending_approval: bool,
     approval_id: Option<ApprovalId>,
-    /// The invocation's id again, if it is governed.
+    /// The call's id again, if it is governed.
     effect_id: Option<InvocationId>,
     response_status: Option<u16>,
     response_headers: Option<&'a BTreeMap<String, String>>,
@@ -146,7 +146,9 @@ impl Query {
     }
 }
 
-/// The log of calls, newest first. Takes `actions:read`.
+/// Lists the calls, newest first.
+///
+/// Requires `actions:read`.
 #[utoipa::path(get, path = "/actions/invocations", params(CallFilter, PageRequest), responses((status = OK, body = Success<Vec<InvocationView>>)))]
 async fn list_invocations(
     State(services): Services<InvokeServices>,
@@ -158,7 +160,9 @@ async fn list_invocations(
     Ok(offload(found.size(Call::size), || page(&found, InvocationView::from)).await)
 }
 
-/// One action's calls, newest first. Takes `actions:read`.
+/// Lists one action's calls, newest first.
+///
+/// Requires `actions:read`.
 #[utoipa::path(get, path = "/actions/{ref}/invocations", params(CallFilter, PageRequest), responses((status = OK, body = Success<Vec<InvocationView>>)))]
 async fn list_invocations_of(
     State(services): Services<InvokeServices>,
@@ -172,7 +176,10 @@ async fn list_invocations_of(
     Ok(offload(found.size(Call::size), || page(&found, InvocationView::from)).await)
 }
 
-/// One call; with `waitSeconds`, as soon as it has an outcome. Another principal's takes `actions:read`.
+/// Gets a call.
+///
+/// With `waitSeconds`, it waits that long for an outcome. Reading another principal's requires
+/// `actions:read`.
 #[utoipa::path(get, path = "/actions/invocations/{id}", params(("waitSeconds" = Option<u32>, Query)), responses((status = OK, body = Success<InvocationView>)))]
 async fn get_invocation(
     State(services): Services<InvokeServices>,
@@ -184,7 +191,9 @@ async fn get_invocation(
     Ok(offload(found.size(), || ok(InvocationView::from(&found))).await)
 }
 
-/// Settles an `unknown` call on a person's word. Takes `actions:resolve`, and is never for the caller.
+/// Records the outcome of an `unknown` call, as a person has found it.
+///
+/// Requires `actions:resolve`, and cannot be done by whoever made the call.
 #[utoipa::path(post, path = "/actions/invocations/{id}/resolve", request_body = Resolution, responses((status = OK, body = Success<InvocationView>)))]
 async fn resolve_invocation(
     State(services): Services<InvokeServices>,

@@ -17,11 +17,13 @@ pub fn api() -> Router<InvokeServices> {
     Router::new().routes(routes!(invoke))
 }
 
-/// Calls an action. What became of an accepted call is in its `status` and `grade`. Takes `actions:invoke`.
+/// Calls an action.
+///
+/// What became of an accepted call is in its `status` and `grade`. Requires `actions:invoke`.
 #[utoipa::path(
     post, path = "/actions/{ref}/invoke", request_body = InvokeRequest,
     params(("Idempotency-Key" = Option<String>, Header), ("Writ-End-User" = Option<String>, Header)),
-    responses((status = OK, body = Success<InvocationView>), (status = ACCEPTED, body = Success<InvocationView>, description = "Parked for approval"))
+    responses((status = OK, body = Success<InvocationView>), (status = ACCEPTED, body = Success<InvocationView>, description = "The call is waiting for approval"))
 )]
 async fn invoke(
     State(services): Services<InvokeServices>,

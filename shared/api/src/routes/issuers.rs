@@ -16,7 +16,9 @@ pub fn api() -> Router<AdminServices> {
     ))
 }
 
-/// Declares an OpenID Connect provider and what its people and workloads may do. Takes the root key.
+/// Declares an OpenID Connect provider and what its people and workloads may do.
+///
+/// Requires the root key.
 #[utoipa::path(put, path = "/issuers/{name}", request_body = IssuerWrite, responses((status = OK, body = Success<IssuerSummary>)))]
 async fn put_issuer(
     State(admin): Services<AdminServices>,
@@ -26,7 +28,9 @@ async fn put_issuer(
     Ok(ok(admin.issuers.put(&root, &name, IssuerWrite::from_value(body)?).await?))
 }
 
-/// Lists the issuers, never their client secrets. Takes the root key.
+/// Lists the issuers, without their client secrets.
+///
+/// Requires the root key.
 #[utoipa::path(get, path = "/issuers", params(Cursor), responses((status = OK, body = Success<Vec<IssuerSummary>>)))]
 async fn list_issuers(
     State(admin): Services<AdminServices>,
@@ -36,7 +40,9 @@ async fn list_issuers(
     Ok(query.read(Cursor::read)?.list(admin.issuers.list(&root).await?))
 }
 
-/// One issuer. Takes the root key.
+/// Gets an issuer.
+///
+/// Requires the root key.
 #[utoipa::path(get, path = "/issuers/{name}", responses((status = OK, body = Success<IssuerSummary>)))]
 async fn get_issuer(
     State(admin): Services<AdminServices>,
@@ -46,7 +52,9 @@ async fn get_issuer(
     Ok(ok(admin.issuers.get(&root, &name).await?))
 }
 
-/// Deletes an issuer, which at once ends all access that came through it. Takes the root key.
+/// Deletes an issuer, which at once ends all access that came through it.
+///
+/// Requires the root key.
 #[utoipa::path(delete, path = "/issuers/{name}", responses((status = OK, body = Success<Deleted>)))]
 async fn delete_issuer(
     State(admin): Services<AdminServices>,

@@ -53,7 +53,9 @@ struct IdentityView {
     client: Option<Client>,
 }
 
-/// Makes a key. Takes the root key.
+/// Makes a key.
+///
+/// Requires the root key.
 #[utoipa::path(post, path = "/keys", request_body = NewKey, responses((status = CREATED, body = Success<KeyView>)))]
 async fn create_key(
     State(admin): Services<AdminServices>,
@@ -63,7 +65,9 @@ async fn create_key(
     Ok(created(KeyView::new(rights, key)))
 }
 
-/// Lists the keys of every environment, or of one. Takes the root key.
+/// Lists the keys of every environment, or of one.
+///
+/// Requires the root key.
 #[utoipa::path(get, path = "/keys", params(Cursor, ("environment" = Option<String>, Query)), responses((status = OK, body = Success<Vec<KeyView>>)))]
 async fn list_keys(
     State(admin): Services<AdminServices>,
@@ -77,7 +81,9 @@ async fn list_keys(
     Ok(from.list(keys.into_iter().map(|rights| KeyView::new(rights, None))))
 }
 
-/// Revokes a key at once. Takes the root key.
+/// Revokes a key at once.
+///
+/// Requires the root key.
 #[utoipa::path(delete, path = "/keys/{id}", responses((status = OK, body = Success<Deleted>)))]
 async fn revoke_key(
     State(admin): Services<AdminServices>,

@@ -37,7 +37,9 @@ struct ArchivedLimit {
     deleted: bool,
 }
 
-/// Makes a limit, or restores an archived one with the same terms and its count. Takes `impact-limits:write`.
+/// Makes a limit, or restores an archived one with the same terms and its count.
+///
+/// Requires `impact-limits:write`.
 #[utoipa::path(post, path = "/impact-limits", request_body = NewLimit, responses((status = CREATED, body = Success<LimitView>)))]
 async fn create_limit(
     State(admin): Services<AdminServices>,
@@ -47,7 +49,9 @@ async fn create_limit(
     Ok(created(LimitView::new(limit, &admin.policies.reach(&caller).await?)))
 }
 
-/// Lists the limits and how full each is. Takes `impact-limits:read`.
+/// Lists the limits and how full each is.
+///
+/// Requires `impact-limits:read`.
 #[utoipa::path(get, path = "/impact-limits", params(Cursor, Bucket, ("includeArchived" = Option<bool>, Query)), responses((status = OK, body = Success<Vec<LimitView>>)))]
 async fn list_limits(
     State(admin): Services<AdminServices>,
@@ -61,7 +65,9 @@ async fn list_limits(
     Ok(from.list(limits.into_iter().map(|limit| LimitView::new(limit, &reach))))
 }
 
-/// One limit, by id or name. Takes `impact-limits:read`.
+/// Gets a limit by id or name.
+///
+/// Requires `impact-limits:read`.
 #[utoipa::path(get, path = "/impact-limits/{id}", params(Bucket), responses((status = OK, body = Success<LimitView>)))]
 async fn get_limit(
     State(admin): Services<AdminServices>,
@@ -73,7 +79,9 @@ async fn get_limit(
     Ok(ok(LimitView::new(limit, &admin.policies.reach(&caller).await?)))
 }
 
-/// Lists a limit's counts that hold anything, fullest first. Takes `impact-limits:read`.
+/// Lists a limit's counts that hold anything, fullest first.
+///
+/// Requires `impact-limits:read`.
 #[utoipa::path(get, path = "/impact-limits/{id}/counts", params(Cursor, Bucket, ("limit" = Option<usize>, Query, description = "Only this many of the fullest.", minimum = 1)), responses((status = OK, body = Success<Vec<Count>>)))]
 async fn list_counts(
     State(admin): Services<AdminServices>,
@@ -88,7 +96,9 @@ async fn list_counts(
     Ok(from.list(admin.limits.counts(&caller, &id, &bucket).await?.into_iter().take(max)))
 }
 
-/// Changes a limit's name or amount. Takes `impact-limits:write`.
+/// Changes a limit's name or amount.
+///
+/// Requires `impact-limits:write`.
 #[utoipa::path(patch, path = "/impact-limits/{id}", request_body = LimitChange, responses((status = OK, body = Success<LimitView>)))]
 async fn update_limit(
     State(admin): Services<AdminServices>,
@@ -99,7 +109,9 @@ async fn update_limit(
     Ok(ok(LimitView::new(limit, &admin.policies.reach(&caller).await?)))
 }
 
-/// Archives a limit, so that it applies to no later call. Takes `impact-limits:write`.
+/// Archives a limit, so that it applies to no later call.
+///
+/// Requires `impact-limits:write`.
 #[utoipa::path(delete, path = "/impact-limits/{id}", responses((status = OK, body = Success<ArchivedLimit>)))]
 async fn archive_limit(
     State(admin): Services<AdminServices>,

@@ -45,7 +45,9 @@ impl Written {
     }
 }
 
-/// Every live, enabled action with its metadata. Without a key, the public ones.
+/// Lists every live, enabled action with its metadata.
+///
+/// Without a key, it lists the public ones.
 #[utoipa::path(get, path = "/manifest", security(("key" = []), ()), params(Cursor), responses((status = OK, body = Success<ManifestView>), (status = NOT_MODIFIED)))]
 async fn manifest(
     State(services): Services<ManifestServices>,

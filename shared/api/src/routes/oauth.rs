@@ -21,7 +21,7 @@ const MCP_SCOPES: [&str; 1] = [Scope::ACTIONS_INVOKE.0];
 /// Every client is public.
 const NO_AUTHENTICATION: &str = "none";
 
-/// The documents by which a client finds the rest. They never change, so the least function serves them.
+/// The documents by which a client finds the rest. They never change, so the function with the fewest rights serves them.
 pub fn metadata() -> Router<ManifestServices> {
     Router::new()
         .routes(routes!(describe_server))
@@ -74,7 +74,7 @@ struct Registration {
     token_endpoint_auth_method: &'static str,
 }
 
-/// The authorisation server's metadata (RFC 8414).
+/// Gets the authorisation server's metadata (RFC 8414).
 #[utoipa::path(get, path = "/.well-known/oauth-authorization-server", responses((status = OK, body = ServerMetadata)))]
 async fn describe_server(
     State(services): Services<ManifestServices>,
@@ -98,7 +98,7 @@ async fn describe_server(
     }))
 }
 
-/// The MCP server as a protected resource (RFC 9728).
+/// Describes the MCP server as a protected resource (RFC 9728).
 #[utoipa::path(get, path = "/.well-known/oauth-protected-resource/mcp", responses((status = OK, body = ResourceMetadata)))]
 async fn describe_mcp(
     State(services): Services<ManifestServices>,
@@ -107,7 +107,7 @@ async fn describe_mcp(
     Ok(resource(&server, server.resource(Audience::Mcp)))
 }
 
-/// The same, for a client that knows the MCP server by its origin.
+/// Describes the MCP server to a client that knows it by its origin (RFC 9728).
 #[utoipa::path(get, path = "/.well-known/oauth-protected-resource", responses((status = OK, body = ResourceMetadata)))]
 async fn describe_origin(
     State(services): Services<ManifestServices>,

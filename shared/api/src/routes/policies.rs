@@ -42,7 +42,9 @@ struct Evaluated {
     warnings: Vec<String>,
 }
 
-/// Makes a policy. Takes `policies:write`.
+/// Makes a policy.
+///
+/// Requires `policies:write`.
 #[utoipa::path(post, path = "/approval-policies", request_body = PolicyWrite, responses((status = CREATED, body = Success<PolicyView>)))]
 async fn create_policy(
     State(admin): Services<AdminServices>,
@@ -52,7 +54,9 @@ async fn create_policy(
     Ok(created(PolicyView::new(policy, &admin.policies.reach(&caller).await?)))
 }
 
-/// Lists the policies in the order in which they are tried. Takes `policies:read`.
+/// Lists the policies in the order in which they are tried.
+///
+/// Requires `policies:read`.
 #[utoipa::path(get, path = "/approval-policies", params(Cursor, ("actionName" = Option<String>, Query)), responses((status = OK, body = Success<Vec<PolicyView>>)))]
 async fn list_policies(
     State(admin): Services<AdminServices>,
@@ -67,7 +71,9 @@ async fn list_policies(
     Ok(from.list(policies.into_iter().map(|policy| PolicyView::new(policy, &reach))))
 }
 
-/// One policy, by id or name. Takes `policies:read`.
+/// Gets a policy by id or name.
+///
+/// Requires `policies:read`.
 #[utoipa::path(get, path = "/approval-policies/{id}", responses((status = OK, body = Success<PolicyView>)))]
 async fn get_policy(
     State(admin): Services<AdminServices>,
@@ -78,7 +84,9 @@ async fn get_policy(
     Ok(ok(PolicyView::new(policy, &admin.policies.reach(&caller).await?)))
 }
 
-/// Changes the fields that are given; null clears a matcher. Takes `policies:write`.
+/// Changes the given fields of a policy.
+///
+/// A condition that is null is removed. Requires `policies:write`.
 #[utoipa::path(patch, path = "/approval-policies/{id}", request_body = Object, responses((status = OK, body = Success<PolicyView>)))]
 async fn update_policy(
     State(admin): Services<AdminServices>,
@@ -89,7 +97,9 @@ async fn update_policy(
     Ok(ok(PolicyView::new(policy, &admin.policies.reach(&caller).await?)))
 }
 
-/// Deletes a policy. Its versions stay. Takes `policies:write`.
+/// Deletes a policy.
+///
+/// Its versions stay. Requires `policies:write`.
 #[utoipa::path(delete, path = "/approval-policies/{id}", responses((status = OK, body = Success<Deleted>)))]
 async fn delete_policy(
     State(admin): Services<AdminServices>,
@@ -99,7 +109,9 @@ async fn delete_policy(
     Ok(deleted(admin.policies.delete(&caller, &id).await?))
 }
 
-/// A policy's versions, newest first. Takes `policies:read`.
+/// Lists a policy's versions, newest first.
+///
+/// Requires `policies:read`.
 #[utoipa::path(
     get, path = "/approval-policies/{id}/versions",
     params(("limit" = Option<u8>, Query), ("cursor" = Option<String>, Query), ("before" = Option<u32>, Query, description = "Only versions below this")),
@@ -126,7 +138,9 @@ async fn list_policy_versions(
     Ok(paginated(versions, Some(Pagination::before(limit, next))))
 }
 
-/// One version of a policy, even a deleted one. Takes `policies:read`.
+/// Gets one version of a policy, even of a deleted policy.
+///
+/// Requires `policies:read`.
 #[utoipa::path(get, path = "/approval-policies/{id}/versions/{number}", responses((status = OK, body = Success<Policy>)))]
 async fn get_policy_version(
     State(admin): Services<AdminServices>,
@@ -142,7 +156,9 @@ async fn get_policy_version(
     Ok(ok(found.ok_or_else(|| Error::not_found("policy version", &number.to_string()))?))
 }
 
-/// What the policies would decide. Nothing is stored or sent. Takes `policies:read`.
+/// Shows what the policies would decide.
+///
+/// Nothing is stored or sent. Requires `policies:read`.
 #[utoipa::path(post, path = "/approval-policies/evaluate", request_body = Evaluation, responses((status = OK, body = Success<Evaluated>)))]
 async fn evaluate_policies(
     State(admin): Services<AdminServices>,
@@ -156,7 +172,9 @@ async fn evaluate_policies(
     Ok(ok(Evaluated { decision, warnings }))
 }
 
-/// Lists whom a policy could name: those with a key that can vote, and its groups. Takes `policies:read`.
+/// Lists the principals that have a key that can vote, with their groups.
+///
+/// Requires `policies:read`.
 #[utoipa::path(get, path = "/approvers", params(Cursor), responses((status = OK, body = Success<Vec<Voter>>)))]
 async fn list_approvers(
     State(admin): Services<AdminServices>,

@@ -16,7 +16,10 @@ pub fn api() -> Router<InvokeServices> {
         .routes(routes!(refresh_preview))
 }
 
-/// Shows the request, impact, room left and decision of a call, without making it. Takes `actions:invoke`.
+/// Previews a call without making it: its request, its impact, the decision and what is left under
+/// each limit.
+///
+/// Requires `actions:invoke`.
 #[utoipa::path(post, path = "/actions/{ref}/previews", request_body = PreviewRequest, responses((status = CREATED, body = Success<Preview>)))]
 async fn create_preview(
     State(services): Services<InvokeServices>,
@@ -32,7 +35,9 @@ async fn create_preview(
     Ok(created(services.previews.create(&caller, &action, request).await?))
 }
 
-/// A preview as it was made. Another principal's takes `actions:read`.
+/// Gets a preview as it was made.
+///
+/// Reading another principal's requires `actions:read`.
 #[utoipa::path(get, path = "/actions/previews/{id}", responses((status = OK, body = Success<Preview>)))]
 async fn get_preview(
     State(services): Services<InvokeServices>,
@@ -42,7 +47,9 @@ async fn get_preview(
     Ok(ok(services.previews.get(&caller, &id).await?))
 }
 
-/// A new preview of the same input. The body may hold `ttlSeconds`. Takes `actions:invoke`.
+/// Makes a new preview of the same input.
+///
+/// The body may hold `ttlSeconds`. Requires `actions:invoke`.
 #[utoipa::path(post, path = "/actions/previews/{id}/refresh", request_body = Object, responses((status = CREATED, body = Success<Preview>)))]
 async fn refresh_preview(
     State(services): Services<InvokeServices>,

@@ -11,7 +11,9 @@ pub fn api() -> Router<AdminServices> {
         .routes(routes!(resume_principal))
 }
 
-/// Lists by name the principals that have a key or are suspended. Takes `audit:read` or `environments:halt`.
+/// Lists by name the principals that have a key, have signed in or are suspended.
+///
+/// Requires `audit:read` or `environments:halt`.
 #[utoipa::path(get, path = "/principals", params(Cursor), responses((status = OK, body = Success<Vec<PrincipalSummary>>)))]
 async fn list_principals(
     State(admin): Services<AdminServices>,
@@ -21,7 +23,9 @@ async fn list_principals(
     Ok(query.read(Cursor::read)?.list(admin.principals.list(&caller).await?))
 }
 
-/// Stops another principal's keys, votes and sessions, and ends its waiting requests. Takes `environments:halt`.
+/// Stops another principal's keys, votes and sessions, and ends its waiting requests.
+///
+/// Requires `environments:halt`.
 #[utoipa::path(post, path = "/principals/{name}/suspend", request_body = HaltRequest, responses((status = OK, body = Success<PrincipalSummary>)))]
 async fn suspend_principal(
     State(admin): Services<AdminServices>,
@@ -31,7 +35,9 @@ async fn suspend_principal(
     Ok(ok(admin.principals.suspend(&caller, &name, &HaltRequest::from_value(body)?).await?))
 }
 
-/// Lets a principal's keys work again. Its earlier requests, votes and sessions stay void. Takes `environments:halt`.
+/// Lets a principal's keys work again.
+///
+/// Its earlier requests, votes and sessions stay void. Requires `environments:halt`.
 #[utoipa::path(post, path = "/principals/{name}/resume", request_body = LiftRequest, responses((status = OK, body = Success<PrincipalSummary>)))]
 async fn resume_principal(
     State(admin): Services<AdminServices>,

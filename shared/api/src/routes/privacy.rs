@@ -15,7 +15,9 @@ pub fn api() -> Router<AdminServices> {
         .routes(routes!(get_erasure))
 }
 
-/// Sets what is masked in every call of the environment. Its name is `default`. Takes `actions:write`, and `actions:govern` to mask less.
+/// Sets what is masked in every call of the environment.
+///
+/// Its name is `default`. Requires `actions:write`, and `actions:govern` to mask less.
 #[utoipa::path(put, path = "/masks/{name}", request_body = DefaultMask, responses((status = OK, body = Success<DefaultMask>)))]
 async fn put_mask(
     State(admin): Services<AdminServices>,
@@ -30,7 +32,9 @@ async fn put_mask(
     Ok(ok(mask))
 }
 
-/// Lists the environment's mask, if it has one. Takes `actions:read`.
+/// Lists the environment's mask, if it has one.
+///
+/// Requires `actions:read`.
 #[utoipa::path(get, path = "/masks", params(Cursor), responses((status = OK, body = Success<Vec<DefaultMask>>)))]
 async fn list_masks(
     State(admin): Services<AdminServices>,
@@ -40,7 +44,9 @@ async fn list_masks(
     Ok(query.read(Cursor::read)?.list(admin.masks.list(&caller).await?))
 }
 
-/// The environment's mask. Takes `actions:read`.
+/// Gets the environment's mask.
+///
+/// Requires `actions:read`.
 #[utoipa::path(get, path = "/masks/{name}", responses((status = OK, body = Success<DefaultMask>)))]
 async fn get_mask(
     State(admin): Services<AdminServices>,
@@ -50,7 +56,9 @@ async fn get_mask(
     Ok(ok(admin.masks.get(&caller, &name).await?))
 }
 
-/// Deletes the environment's mask. Takes `actions:write` and `actions:govern`.
+/// Deletes the environment's mask.
+///
+/// Requires `actions:write` and `actions:govern`.
 #[utoipa::path(delete, path = "/masks/{name}", responses((status = OK, body = Success<Deleted>)))]
 async fn delete_mask(
     State(admin): Services<AdminServices>,
@@ -60,7 +68,10 @@ async fn delete_mask(
     Ok(deleted(admin.masks.delete(&caller, &name).await?))
 }
 
-/// Erases the inputs, replies, lookups and notes of some calls, or of an end user's with their connections. It cannot be undone. Takes `calls:erase`.
+/// Erases the inputs, replies, lookups and notes of some calls, or of an end user's with their
+/// connections.
+///
+/// It cannot be undone. Requires `calls:erase`.
 #[utoipa::path(post, path = "/erasures", request_body = ErasureRequest, responses((status = CREATED, body = Success<Erasure>)))]
 async fn request_erasure(
     State(admin): Services<AdminServices>,
@@ -69,7 +80,9 @@ async fn request_erasure(
     Ok(created(admin.erasures.request(&caller, &ErasureRequest::from_value(body)?).await?))
 }
 
-/// Lists the erasures, newest first. Takes `calls:erase`.
+/// Lists the erasures, newest first.
+///
+/// Requires `calls:erase`.
 #[utoipa::path(get, path = "/erasures", params(PageRequest), responses((status = OK, body = Success<Vec<Erasure>>)))]
 async fn list_erasures(
     State(admin): Services<AdminServices>,
@@ -80,7 +93,9 @@ async fn list_erasures(
     Ok(page(&found, |erasure| erasure))
 }
 
-/// One erasure; with `waitSeconds`, as soon as it is done. Takes `calls:erase`.
+/// Gets an erasure.
+///
+/// With `waitSeconds`, it waits that long for the erasure to finish. Requires `calls:erase`.
 #[utoipa::path(get, path = "/erasures/{id}", params(("waitSeconds" = Option<u32>, Query)), responses((status = OK, body = Success<Erasure>)))]
 async fn get_erasure(
     State(admin): Services<AdminServices>,

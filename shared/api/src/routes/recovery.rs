@@ -16,7 +16,9 @@ pub async fn held_calls_notice(recovery: &StoreRecovery) -> writ_engine::Result<
     Ok(recovery.holds_copied_calls().await?.then(|| format!("{HELD_CALLS} {advice}")))
 }
 
-/// Says whether a copied store was moved or restored, for every environment. Takes the root key.
+/// Says whether a copied store was moved or restored, for every environment.
+///
+/// Requires the root key.
 #[utoipa::path(post, path = "/recovery", request_body = RecoveryRequest, responses((status = OK, body = Success<Recovered>)))]
 async fn recover_store(
     State(admin): Services<AdminServices>,

@@ -14,7 +14,9 @@ pub fn api() -> Router<AdminServices> {
     ))
 }
 
-/// Stores or rotates a secret. Takes `secrets:write`.
+/// Stores or rotates a secret.
+///
+/// Requires `secrets:write`.
 #[utoipa::path(put, path = "/secrets/{name}", request_body = SecretWrite, responses((status = OK, body = Success<Secret>)))]
 async fn put_secret(
     State(admin): Services<AdminServices>,
@@ -25,7 +27,9 @@ async fn put_secret(
     Ok(ok(admin.secrets.put(&caller, &name, &write).await?))
 }
 
-/// Lists the secrets, never their values. Takes `secrets:read`.
+/// Lists the secrets, without their values.
+///
+/// Requires `secrets:read`.
 #[utoipa::path(get, path = "/secrets", params(Cursor), responses((status = OK, body = Success<Vec<Secret>>)))]
 async fn list_secrets(
     State(admin): Services<AdminServices>,
@@ -35,7 +39,9 @@ async fn list_secrets(
     Ok(query.read(Cursor::read)?.list(admin.secrets.list(&caller).await?))
 }
 
-/// Describes a secret, never its value. Takes `secrets:read`.
+/// Gets a secret's settings, without its value.
+///
+/// Requires `secrets:read`.
 #[utoipa::path(get, path = "/secrets/{name}", responses((status = OK, body = Success<Secret>)))]
 async fn get_secret(
     State(admin): Services<AdminServices>,
@@ -45,7 +51,9 @@ async fn get_secret(
     Ok(ok(admin.secrets.get(&caller, &name).await?))
 }
 
-/// Deletes a secret. Calls that need it are refused from then on. Takes `secrets:write`.
+/// Deletes a secret.
+///
+/// Calls that need it are refused from then on. Requires `secrets:write`.
 #[utoipa::path(delete, path = "/secrets/{name}", responses((status = OK, body = Success<Deleted>)))]
 async fn delete_secret(
     State(admin): Services<AdminServices>,

@@ -14,7 +14,9 @@ pub fn api() -> Router<AdminServices> {
         .routes(routes!(list_server_tools))
 }
 
-/// Declares or replaces an MCP server, whose actions follow it. `name` may be left out. Takes `actions:write`, and `secrets:read` if it has a credential.
+/// Declares or replaces an MCP server, whose actions follow it.
+///
+/// `name` may be left out. Requires `actions:write`, and `secrets:read` if it has a credential.
 #[utoipa::path(put, path = "/servers/{name}", request_body = Server, responses((status = OK, body = Success<Server>)))]
 async fn put_server(
     State(admin): Services<AdminServices>,
@@ -24,7 +26,9 @@ async fn put_server(
     Ok(ok(admin.servers.put(&caller, &Server::named(&name, body)?).await?))
 }
 
-/// Lists the MCP servers. Takes `actions:read`.
+/// Lists the MCP servers.
+///
+/// Requires `actions:read`.
 #[utoipa::path(get, path = "/servers", params(Cursor), responses((status = OK, body = Success<Vec<Server>>)))]
 async fn list_servers(
     State(admin): Services<AdminServices>,
@@ -34,7 +38,9 @@ async fn list_servers(
     Ok(query.read(Cursor::read)?.list(admin.servers.list(&caller).await?))
 }
 
-/// One MCP server. Takes `actions:read`.
+/// Gets an MCP server.
+///
+/// Requires `actions:read`.
 #[utoipa::path(get, path = "/servers/{name}", responses((status = OK, body = Success<Server>)))]
 async fn get_server(
     State(admin): Services<AdminServices>,
@@ -44,7 +50,9 @@ async fn get_server(
     Ok(ok(admin.servers.get(&caller, &name).await?))
 }
 
-/// Reads a server's tools now, and says where they differ from the actions. Takes `actions:read`.
+/// Reads a server's tools now, and says where they differ from the actions.
+///
+/// Requires `actions:read`.
 #[utoipa::path(get, path = "/servers/{name}/tools", responses((status = OK, body = Success<Vec<ToolReport>>)))]
 async fn list_server_tools(
     State(admin): Services<AdminServices>,
@@ -55,7 +63,9 @@ async fn list_server_tools(
     Ok(offload(HEAVY, || ok(tools)).await)
 }
 
-/// Deletes an MCP server that no action calls. Takes `actions:write`.
+/// Deletes an MCP server that no action calls.
+///
+/// Requires `actions:write`.
 #[utoipa::path(delete, path = "/servers/{name}", responses((status = OK, body = Success<Deleted>)))]
 async fn delete_server(
     State(admin): Services<AdminServices>,

@@ -21,27 +21,35 @@ struct Health {
     version: &'static str,
 }
 
-/// Answers 200 while the store can be read. It takes no key.
+/// Answers 200 while the store can be read.
+///
+/// It needs no key.
 #[utoipa::path(get, path = "/healthz", responses((status = OK, body = Success<Health>)))]
 async fn health(State(services): Services<ManifestServices>) -> Result<Response> {
     services.config.revision(DEFAULT_ENVIRONMENT).await?;
     Ok(ok(Health { version: env!("CARGO_PKG_VERSION") }))
 }
 
-/// Answers 200 while this server can take calls, and 503 while its store fails. It takes no key.
+/// Answers 200 while this server can take calls, and 503 while its store fails.
+///
+/// It needs no key.
 #[utoipa::path(get, path = "/readyz", responses((status = OK, body = Success<Health>)))]
 async fn readiness(State(services): Services<ManifestServices>) -> Result<Response> {
     services.readiness.check().await?;
     Ok(ok(Health { version: env!("CARGO_PKG_VERSION") }))
 }
 
-/// The keys that check receipts. It takes no key.
+/// Gets the public keys with which receipts are checked.
+///
+/// It needs no key.
 #[utoipa::path(get, path = "/.well-known/jwks.json", responses((status = OK, body = KeySet)))]
 async fn public_keys(State(services): Services<ManifestServices>) -> Result<Json<KeySet>> {
     Ok(Json(services.receipts.public_keys().await?))
 }
 
-/// Describes Writ to an authorisation server that knows it by this URL. It takes no key.
+/// Describes Writ to an authorisation server that knows it by this URL.
+///
+/// It needs no key.
 #[utoipa::path(get, path = "/.well-known/oauth-client.json", responses((status = OK, body = ClientMetadata)))]
 async fn own_client(State(services): Services<ManifestServices>) -> Result<Json<ClientMetadata>> {
     Ok(Json(client_document(&services.settings)?))

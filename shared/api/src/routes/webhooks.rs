@@ -26,7 +26,9 @@ struct CreatedWebhook {
     signing_key: Option<String>,
 }
 
-/// Adds a webhook. Its URL and signing key are kept as secrets. Takes `webhooks:write`.
+/// Adds a webhook.
+///
+/// Its URL and signing key are kept as secrets. Requires `webhooks:write`.
 #[utoipa::path(post, path = "/webhooks", request_body = NewWebhook, responses((status = CREATED, body = Success<CreatedWebhook>)))]
 async fn create_webhook(
     State(admin): Services<AdminServices>,
@@ -37,13 +39,17 @@ async fn create_webhook(
     Ok(created(CreatedWebhook { webhook, signing_key }))
 }
 
-/// Lists the webhooks. Takes `webhooks:write`.
+/// Lists the webhooks.
+///
+/// Requires `webhooks:write`.
 #[utoipa::path(get, path = "/webhooks", responses((status = OK, body = Success<Vec<Webhook>>)))]
 async fn list_webhooks(Auth(caller): Auth<Permit<can::ManageWebhooks>>) -> Result<Response> {
     Ok(ok(Webhooks::list(&caller).await?))
 }
 
-/// One webhook, by id or name. Takes `webhooks:write`.
+/// Gets a webhook by id or name.
+///
+/// Requires `webhooks:write`.
 #[utoipa::path(get, path = "/webhooks/{id}", responses((status = OK, body = Success<Webhook>)))]
 async fn get_webhook(
     Auth(caller): Auth<Permit<can::ManageWebhooks>>,
@@ -52,7 +58,9 @@ async fn get_webhook(
     Ok(ok(Webhooks::get(&caller, &id).await?))
 }
 
-/// Deletes a webhook and tells it so. Other events that it has not taken are dropped. Takes `webhooks:write`.
+/// Deletes a webhook and tells it so.
+///
+/// Its other undelivered events are dropped. Requires `webhooks:write`.
 #[utoipa::path(delete, path = "/webhooks/{id}", responses((status = OK, body = Success<Deleted>)))]
 async fn delete_webhook(
     State(admin): Services<AdminServices>,
@@ -62,7 +70,9 @@ async fn delete_webhook(
     Ok(deleted(admin.webhooks.delete(&caller, &id).await?))
 }
 
-/// The events that a webhook was sent and has not taken, newest first. Takes `webhooks:write`.
+/// Lists the events that could not be delivered to a webhook, newest first.
+///
+/// Requires `webhooks:write`.
 #[utoipa::path(get, path = "/webhooks/{id}/deliveries", params(PageRequest), responses((status = OK, body = Success<Vec<Delivery>>)))]
 async fn list_failed_deliveries(
     State(admin): Services<AdminServices>,
@@ -74,7 +84,9 @@ async fn list_failed_deliveries(
     Ok(page(&found, |delivery| delivery))
 }
 
-/// Sends one page of a webhook's failed deliveries again, and lists it. Takes `webhooks:write`.
+/// Sends one page of a webhook's failed deliveries again, and lists it.
+///
+/// Requires `webhooks:write`.
 #[utoipa::path(post, path = "/webhooks/{id}/deliveries/resend", params(PageRequest), responses((status = OK, body = Success<Vec<Delivery>>)))]
 async fn resend_deliveries(
     State(admin): Services<AdminServices>,
@@ -86,7 +98,9 @@ async fn resend_deliveries(
     Ok(page(&sent, |delivery| delivery))
 }
 
-/// Sends one failed delivery again, under the same `webhook-id`. Takes `webhooks:write`.
+/// Sends one failed delivery again, under the same `webhook-id`.
+///
+/// Requires `webhooks:write`.
 #[utoipa::path(post, path = "/webhooks/{id}/deliveries/{event}/resend", responses((status = OK, body = Success<Delivery>)))]
 async fn resend_delivery(
     State(admin): Services<AdminServices>,
