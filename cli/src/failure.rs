@@ -9,13 +9,15 @@ use crate::terminal::{BAD, DIM, PLAIN, Text, count};
 
 const MAX_DETAILS_SHOWN: usize = 50;
 
-/// The codes that the command gives its own failures.
+/// The error codes that the command makes or acts on.
 pub mod code {
     /// No connection was made, so nothing was sent.
     pub const UNREACHABLE: &str = "UNREACHABLE";
     pub const NO_ANSWER: &str = "NO_ANSWER";
     /// Something else answered, such as a proxy in front of the gateway.
     pub const NOT_WRIT: &str = "NOT_WRIT";
+    /// The API's own code for a gateway that is busy or cannot reach its store.
+    pub const UNAVAILABLE: &str = "SERVICE_UNAVAILABLE";
     pub const COMMAND_FAILED: &str = "COMMAND_FAILED";
 }
 
@@ -82,7 +84,7 @@ impl Failure {
     pub fn leaves_doubt(&self) -> bool {
         matches!(
             &*self.code,
-            code::NO_ANSWER | code::NOT_WRIT | "SERVICE_UNAVAILABLE" | "INTERNAL_ERROR"
+            code::NO_ANSWER | code::NOT_WRIT | code::UNAVAILABLE | "INTERNAL_ERROR"
         )
     }
 
@@ -158,12 +160,14 @@ pub fn hint(remedy: &Remedy) -> String {
             format!("start the gateway with `--allow-egress {destination}`")
         }
         Remedy::StoreClientSecret { id } => format!(
-            "a client is given its secret again with `writ integrations put {id} DEFINITION --client-secret`"
+            "give the client and its secret together, with `writ integrations put {id} DEFINITION --client-secret`"
         ),
         Remedy::CreateWebhook { name } => {
             format!("run `writ webhooks create` with the name {name}")
         }
         Remedy::ProposeChange => "put it in the files, and run `writ apply`".into(),
-        Remedy::SetPublicUrl => "start the gateway with `--public-url`".into(),
+        Remedy::SetPublicUrl => {
+            "start the gateway with `--public-url`, or on AWS set the stack's PublicUrl".into()
+        }
     }
 }

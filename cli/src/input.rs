@@ -23,7 +23,7 @@ pub fn bytes(path: &Path, limit: usize) -> Result<Vec<u8>> {
         File::open(path).and_then(|file| file.take(most).read_to_end(&mut bytes))
     };
     if read.into_diagnostic().wrap_err_with(|| format!("cannot read {}", name(path)))? > limit {
-        bail!("{} is larger than the limit of {}", name(path), sizes::name(limit));
+        bail!("{} is larger than the maximum of {}", name(path), sizes::name(limit));
     }
     Ok(bytes)
 }

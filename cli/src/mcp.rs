@@ -180,7 +180,7 @@ impl Bridge {
     }
 }
 
-/// A notification has none, and nor has an answer of the client's own.
+/// The id of a request. A notification has none, and nor has the client's answer to the server.
 fn request_id(message: &Value) -> Option<&Value> {
     message.get("method").and(message.get("id"))
 }

@@ -3,17 +3,16 @@
 mod text;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use miette::Result;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use writ_domain::change::{BacktestReport, ChangeStatus, ChangeSummary, PlanReport, Step};
 
 pub use self::text::{diff, outcome, replay, steps, waiting};
 use crate::client::{Client, Request, shaped};
 use crate::terminal::{Text, progress};
-
-/// The most that the API waits in one request, in seconds.
-const MAX_WAIT: u32 = 20;
 
 /// A change, with all its steps.
 #[derive(Serialize, Deserialize)]
@@ -82,15 +81,13 @@ impl Change {
 /// Waits for as long as a change's status passes `holds`.
 pub async fn wait(
     client: &Client,
-    mut change: ChangeSummary,
+    change: ChangeSummary,
     holds: impl Fn(ChangeStatus) -> bool,
 ) -> Result<ChangeSummary> {
-    let _spinner = progress("Waiting", None);
-    while holds(change.status) {
-        // A gateway that is shutting down answers at once.
-        tokio::time::sleep(std::time::Duration::from_millis(100)).await;
-        let request = Request::get(&["changes", &change.id.to_string()]);
-        change = client.read(request.with("waitSeconds", MAX_WAIT)).await?;
+    if !holds(change.status) {
+        return Ok(change);
     }
-    Ok(change)
+    let is_open = |change: &Value| ChangeStatus::deserialize(&change["status"]).is_ok_and(&holds);
+    let request = Request::get(&["changes", &change.id.to_string()]);
+    shaped(client.wait_while(is_open, request, Duration::MAX).await?)
 }

@@ -1,14 +1,16 @@
 //! Requests to the gateway at `WRIT_URL`, with the key in `WRIT_KEY` or the token of a sign-in.
 
+mod oauth;
 mod request;
 mod saved_login;
+mod wait;
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use miette::{IntoDiagnostic, Result, WrapErr, bail, miette};
-use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue, LOCATION};
+use reqwest::header::{AUTHORIZATION, HeaderValue, LOCATION};
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -17,9 +19,7 @@ use url::Url;
 use writ_domain::access::Audience;
 use writ_domain::address::is_loopback;
 use writ_domain::id::ChangeId;
-use writ_domain::oauth::CLI_CLIENT_ID;
 use writ_domain::remedy::Remedy;
-use writ_engine::sign_on::TokenReply;
 
 pub use self::request::{IDEMPOTENCY_KEY, Request};
 pub use self::saved_login::{LoginFile, SavedLogin};
@@ -56,11 +56,6 @@ struct Refusal {
     request_id: Option<String>,
 }
 
-#[derive(Deserialize)]
-struct OAuthRefusal {
-    error_description: String,
-}
-
 /// The start of an HTTP client for the host of `url`.
 pub fn http_client(url: &Url) -> reqwest::ClientBuilder {
     let http = reqwest::Client::builder()
@@ -93,7 +88,7 @@ impl Client {
         let login = LoginFile::of(client.address(), audience).ok().filter(LoginFile::exists);
         let Some(login) = login else {
             bail!(
-                "WRIT_KEY is not set; `{}` signs you in, and `writ init` makes the first keys of a new gateway",
+                "WRIT_KEY is not set. Set it to a key, or sign in with `{}`. For a new gateway, `writ init` makes the first keys",
                 LoginFile::command(audience)
             );
         };
@@ -181,7 +176,7 @@ impl Client {
         self.deferred.get().copied()
     }
 
-    /// Sends a request. A write that is refused for want of approval is submitted for that.
+    /// Sends a request. If a write is refused because it needs approval, it is sent again as a proposal.
     pub async fn exchange(&self, mut request: Request) -> Result<Success> {
         if request.method != Method::GET {
             request.idempotency_key();
@@ -228,43 +223,7 @@ impl Client {
         Ok(self.http.request(method, url).headers(headers))
     }
 
-    /// Adds the sign-in's access token to a request, and first renews it if it is about to expire.
-    pub async fn signed(&self, request: RequestBuilder) -> Result<RequestBuilder> {
-        let Some(login) = &self.login else { return Ok(request) };
-        let renew = async |token: String| {
-            self.ask_for_token(&[
-                ("grant_type", "refresh_token"),
-                ("refresh_token", &token),
-                ("client_id", CLI_CLIENT_ID),
-            ])
-            .await
-        };
-        Ok(request.bearer_auth(login.access_token(renew).await?))
-    }
-
-    /// Asks the token endpoint once, since a code or a refresh token works only once.
-    pub async fn ask_for_token(&self, form: &[(&str, &str)]) -> Result<TokenReply> {
-        let reply = self.post_form("token", form).await?.json().await;
-        Ok(reply.map_err(|_| self.stranger(StatusCode::OK))?)
-    }
-
-    /// Posts a form to one of the authorisation server's endpoints.
-    pub async fn post_form(&self, endpoint: &str, form: &[(&str, &str)]) -> Result<Response> {
-        let body = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(form).finish();
-        let request = self.at(Method::POST, ["oauth", endpoint])?;
-        let request = request.header(CONTENT_TYPE, "application/x-www-form-urlencoded").body(body);
-        let response = request.send().await.map_err(|error| self.no_answer(&error))?;
-        let status = response.status();
-        if status.is_success() {
-            return Ok(response);
-        }
-        let refusal: OAuthRefusal = response.json().await.map_err(|_| self.stranger(status))?;
-        let code =
-            if status.is_server_error() { "SERVICE_UNAVAILABLE" } else { "AUTHENTICATION_FAILED" };
-        Err(Failure::new(code, refusal.error_description).into())
-    }
-
-    /// Tries again when the gateway is busy or the answer is lost.
+    /// Sends a request and reads its JSON reply. It tries again when the gateway is busy or the reply is lost.
     pub async fn fetch<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
         let request = self
             .signed(request)
@@ -286,7 +245,7 @@ impl Client {
                 || failure.code == code::NO_ANSWER
                 || (is_unreachable && self.has_answered.load(Relaxed));
             let Some(pause) = pauses.next().filter(|_| may_pass) else {
-                // That the gateway has gone since does not mean that it never got the request.
+                // An earlier try may have arrived, so "unreachable" would wrongly say that nothing was sent.
                 return Err(doubt.filter(|_| is_unreachable).unwrap_or(failure).into());
             };
             doubt = Some(failure).filter(Failure::leaves_doubt).or(doubt);

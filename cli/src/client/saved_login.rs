@@ -69,7 +69,10 @@ impl LoginFile {
         renew: impl AsyncFnOnce(String) -> Result<TokenReply>,
     ) -> Result<String> {
         let ended = || {
-            format!("the sign-in cannot go on; `{}` makes a new one", Self::command(self.audience))
+            format!(
+                "your sign-in could not be renewed; run `{}` to sign in again",
+                Self::command(self.audience)
+            )
         };
         let (file, saved) = self.lock().await?;
         let saved = saved.ok_or_else(|| miette!(ended()))?;
@@ -106,7 +109,7 @@ impl LoginFile {
 
     fn write(&self, mut file: File, login: Option<&SavedLogin>) -> Result<()> {
         let text = login.map(json::to_text).unwrap_or_default();
-        // It is cut last, since a command that saw it empty meanwhile would think that nobody is signed in.
+        // The file is truncated last, since a command that saw it empty meanwhile would think that nobody is signed in.
         let written = file.rewind().and_then(|()| file.write_all(text.as_bytes()));
         let written = written.and_then(|()| file.set_len(text.len() as u64));
         written.into_diagnostic().wrap_err_with(|| format!("cannot write {}", self.path.display()))

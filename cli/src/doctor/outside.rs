@@ -12,8 +12,8 @@ use writ_engine::checkup::{Check, Checkup, Part, Status};
 
 use crate::client::{Client, http_client};
 use crate::failure::Failure;
+use crate::failure::code::UNAVAILABLE;
 
-const UNAVAILABLE: &str = "SERVICE_UNAVAILABLE";
 const PUBLIC_URL_TIMEOUT: Duration = Duration::from_secs(15);
 const PUBLIC_KEYS: &str = ".well-known/jwks.json";
 /// A path of each function that the checkup itself does not go through.
@@ -52,7 +52,7 @@ pub async fn check_routes(client: &Client) -> Result<Vec<Check>> {
     Ok(checks)
 }
 
-/// What it means that a gateway which can read its store gave no checkup.
+/// The finding for a gateway that can read its store but failed to start a checkup.
 pub fn unanswered(failure: &Failure) -> Check {
     match failure.code == UNAVAILABLE {
         true => {
@@ -63,7 +63,7 @@ pub fn unanswered(failure: &Failure) -> Check {
     }
 }
 
-/// Holds the gateway's time against the times here at which it was asked and had answered.
+/// Compares the gateway's time with this machine's times before and after the request.
 pub fn check_clock(asked_at: Timestamp, there: Timestamp, answered_at: Timestamp) -> Check {
     let offset = asked_at.duration_since(there).max(there.duration_since(answered_at));
     let (status, detail) = match offset > MAX_CLOCK_SKEW {

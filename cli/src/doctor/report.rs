@@ -25,7 +25,7 @@ impl Report {
         }
     }
 
-    /// Takes whatever has not answered in `seconds` for failed.
+    /// Marks as failed whatever has not answered in `seconds`.
     pub fn close(&mut self, seconds: u64) {
         for check in self.checks.iter_mut().filter(|check| check.status == Status::Pending) {
             (check.status, check.detail) =

@@ -43,7 +43,9 @@ impl Run<'_> {
         let id = call["id"].as_str().unwrap_or_default();
         if self.given.get_flag("wait") && is_open(&call) {
             if let Some(approval) = call["approvalId"].as_str() {
-                note(format!("The call {id} waits for: writ approvals approve {approval}"));
+                note(format!(
+                    "The call {id} is waiting for approval. An approver can run: writ approvals approve {approval}"
+                ));
             }
             return self.await_call(Request::get(&["actions", "invocations", id])).await;
         }
@@ -65,7 +67,7 @@ impl Run<'_> {
             let id = call["id"].as_str().unwrap_or_default();
             let hope = if call["readBack"].is_null() { "No read-back can find it. " } else { "" };
             note(format!(
-                "It may have happened, so do not repeat it. {hope}An operator settles it: writ resolve {id}"
+                "It may have happened, so do not repeat it. {hope}Once an operator has checked with the provider, they can record the outcome: writ resolve {id}"
             ));
         }
         Ok(exit_code(is_open(call) || status(call) == Some(Status::Succeeded)))
@@ -96,7 +98,8 @@ impl Run<'_> {
     }
 }
 
-/// By the action's schema, and where that leaves the impact's input as text, as the impact needs it.
+/// Gives each pair its type from the action's schema. The input that holds the impact's amount gets
+/// the type that the impact needs, even without a schema.
 fn typed(action: &Value, pairs: Vec<(String, String)>) -> Map<String, Value> {
     let mut input = input_from_text(action.get("inputSchema"), pairs);
     let impact = ImpactDeclaration::deserialize(&action["impact"]).ok();

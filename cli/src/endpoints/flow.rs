@@ -16,7 +16,7 @@ use crate::changes;
 use crate::client::{Client, Request};
 use crate::terminal::{PLAIN, Table, Terminal, Text, keep_output_private, note, record};
 
-/// How many items of a list without end are shown, unless a limit or a period is given.
+/// How many items of a log are shown, unless a limit or a period is given.
 pub const DEFAULT_LIMIT: usize = 20;
 
 #[derive(Clone, Copy)]
@@ -25,11 +25,11 @@ pub enum Flow {
     Record(Members),
     /// A whole list, as a table.
     List(Members),
-    /// The newest items of a list without end.
+    /// The newest items of a log.
     Newest(Members),
-    /// All of a list without end, page by page.
+    /// All of a log, page by page.
     Pages(Members),
-    /// A word on what was done.
+    /// One word for what was done, such as "Deleted".
     Done(&'static str),
     /// An item with a member that the gateway never shows again.
     Reveal(&'static str),
@@ -50,7 +50,7 @@ pub enum Flow {
 }
 
 impl Flow {
-    /// The arguments that steer a flow, and are no field of its request.
+    /// The flow's own arguments, which are not fields of its request.
     pub fn arguments(self) -> Vec<Arg> {
         let switch = |name| Arg::new(name).long(name).action(ArgAction::SetTrue);
         let input = Arg::new("INPUT").num_args(0..).help(

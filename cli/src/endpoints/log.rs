@@ -19,7 +19,8 @@ const POLL_INTERVAL: Duration = Duration::from_millis(500);
 const NEAR: SignedDuration = SignedDuration::from_secs(2);
 const FAR: SignedDuration = SignedDuration::from_secs(45);
 const POLLS_BETWEEN_FAR_LOOKS: u64 = 20;
-/// The filters that a call can come to fit later. They are applied here, so that it is seen to.
+/// The filters that a call may match only later. They are applied here and not by the gateway, so
+/// that the call is being watched when it changes.
 const CHANGING: [&str; 2] = ["status", "grade"];
 
 impl Run<'_> {

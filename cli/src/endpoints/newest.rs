@@ -1,4 +1,4 @@
-//! Lists without end, such as the log: their newest items, or all those of a period.
+//! Logs, which are too long to show whole: their newest items, or all those of a period.
 
 use miette::Result;
 use serde_json::Value;

@@ -1,7 +1,7 @@
 //! Waiting for what becomes of a call or an approval.
 
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use miette::{IntoDiagnostic, Result, bail};
 use serde::Deserialize;
@@ -12,10 +12,6 @@ use super::calls::is_open;
 use super::flow::{Run, exit_code};
 use super::table::APPROVAL;
 use crate::client::Request;
-use crate::terminal::progress;
-
-/// The most that the API waits in one request.
-const MAX_WAIT: Duration = Duration::from_secs(20);
 
 impl Run<'_> {
     pub async fn await_call(&self, request: Request) -> Result<ExitCode> {
@@ -38,22 +34,13 @@ impl Run<'_> {
         Ok(exit_code(status(&approval).into_diagnostic()? == ApprovalStatus::Approved))
     }
 
+    /// Waits while `holds`, for no longer than the command's `--timeout`.
     pub async fn wait_while(
         &self,
         holds: impl Fn(&Value) -> bool,
         request: Request,
     ) -> Result<Value> {
-        let (start, _spinner) = (Instant::now(), progress("Waiting", None));
         let timeout = self.given.get_one("timeout").copied().unwrap_or(Duration::MAX);
-        loop {
-            let turn = timeout.saturating_sub(start.elapsed()).min(MAX_WAIT);
-            let seconds = turn.as_millis().div_ceil(1000);
-            let item = self.client.send(request.clone().with("waitSeconds", seconds)).await?;
-            if !holds(&item) || start.elapsed() >= timeout {
-                return Ok(item);
-            }
-            // A gateway that is shutting down answers at once.
-            tokio::time::sleep(Duration::from_millis(100)).await;
-        }
+        self.client.wait_while(holds, request, timeout).await
     }
 }

@@ -81,7 +81,7 @@ pub struct ApplyOptions {
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "This covers what configuration files can declare, so keys and secrets stay as they are.\n\n\
+    after_help = "It makes a new change, so the history is kept. Keys and secrets stay as they are.\n\n\
 Examples:\n  writ revert 41 --dry-run --replay 1d\n  writ revert 41"
 )]
 pub struct RevertOptions {

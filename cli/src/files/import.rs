@@ -6,6 +6,7 @@ use miette::{Result, miette};
 use serde::Serialize;
 use serde_json::{Map, Value};
 use writ_domain::action::server_name;
+use writ_domain::change::Item;
 use writ_domain::fields::Read;
 use writ_domain::import::{self, Auth, Import, Imported, Skipped, ToolImport};
 use writ_domain::json;
@@ -17,7 +18,6 @@ use crate::client::Client;
 use crate::input;
 use crate::terminal::{GOOD, PLAIN, Terminal, Text, WARY, count, progress};
 use crate::yaml;
-use writ_domain::change::Item;
 
 #[derive(clap::Args)]
 #[command(after_help = "\

@@ -84,7 +84,7 @@ async fn download(http: &reqwest::Client, url: &Url) -> Result<(Vec<u8>, Url)> {
     while let Some(chunk) = response.chunk().await.into_diagnostic()? {
         bytes.extend_from_slice(&chunk);
         let limit = sizes::IMPORT_FILE;
-        ensure!(bytes.len() <= limit, "it is larger than the limit of {}", sizes::name(limit));
+        ensure!(bytes.len() <= limit, "it is larger than the maximum of {}", sizes::name(limit));
     }
     let is_page = bytes.trim_ascii_start().starts_with(b"<");
     ensure!(!is_page, "it is a web page; give the address of the JSON or YAML file itself");

@@ -3,15 +3,15 @@
 use serde_json::{Map, Value, json};
 use utoipa::ToSchema;
 use writ_domain::action::{Definition, Server};
+use writ_domain::change::{Kind, NamedIntegration};
 use writ_domain::json;
 use writ_domain::limit::NewLimit;
 use writ_domain::mask::DefaultMask;
 use writ_domain::policy::PolicyTerms;
+use writ_domain::webhook::WebhookTerms;
 
 use super::load::VARIABLES;
 use super::variables::ENVIRONMENT;
-use writ_domain::change::{Kind, NamedIntegration};
-use writ_domain::webhook::WebhookTerms;
 
 const COMPONENTS: &str = "#/components/schemas/";
 

@@ -81,14 +81,14 @@ impl ServerDrift {
                 ToolState::Added => (
                     "added",
                     format!(
-                        "Agents do not have it. `writ import --mcp {server} --only` takes it up."
+                        "Agents do not have it. `writ import --mcp {server} --only` imports it."
                     ),
                 ),
                 ToolState::Removed => ("removed", format!("It is used by {}.", actions.join(", "))),
                 _ => (
                     "changed",
                     format!(
-                        "Agents see it as it was. `writ import --mcp {server} --update` takes this up."
+                        "Agents see it as it was. `writ import --mcp {server} --update` imports the change."
                     ),
                 ),
             };

@@ -26,7 +26,8 @@ impl<'a> Member<'a> {
 
     pub fn label(self) -> String {
         let label = self.0.split_once('=').map_or(self.name(), |(label, _)| label);
-        label.to_snake_case().replace('_', " ")
+        // The API's members spell a call `invocation`.
+        label.to_snake_case().replace('_', " ").replace("invocation", "call")
     }
 
     /// `None` for a member that says nothing: absent, null or an empty list.

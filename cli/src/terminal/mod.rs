@@ -16,6 +16,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use miette::{IntoDiagnostic, Result, WrapErr};
 use serde::Serialize;
+pub use writ_domain::plural::count;
 
 pub use self::record::record;
 pub use self::table::Table;
@@ -106,13 +107,4 @@ pub fn progress(what: &'static str, steps: Option<u64>) -> ProgressBar {
         bar.enable_steady_tick(Duration::from_millis(120));
     }
     bar
-}
-
-/// Such as "1 policy" or "2 policies".
-pub fn count(number: usize, noun: &str) -> String {
-    match (number, noun.strip_suffix('y')) {
-        (1, _) => format!("1 {noun}"),
-        (_, Some(stem)) => format!("{number} {stem}ies"),
-        (_, None) => format!("{number} {noun}s"),
-    }
 }

@@ -13,6 +13,8 @@ const MAX_JSON_LINE_WIDTH: usize = 80;
 /// indented, so that none can pass for a member.
 pub fn record(item: &Value, members: &[&str]) -> Text {
     let all = item.as_object().into_iter().flatten().map(|(name, _)| name.as_str());
+    // A call's `effectId` only repeats its id.
+    let all = all.filter(|name| *name != "effectId");
     let members = if members.is_empty() { all.collect() } else { members.to_vec() };
     let shown: Vec<_> = members
         .into_iter()

@@ -85,7 +85,7 @@ async fn claims_and_call(argument: &str, keys: &Keys) -> Result<(Claims, Option<
     Ok((claims, call.is_object().then(|| call.clone())))
 }
 
-/// A valid receipt must not lend its credit to a call that says something else.
+/// Checks that a call agrees with its receipt in every member that both have.
 fn check_call(call: &Value, claims: &Claims) -> Result<()> {
     let signed = json::to_value(claims);
     let pairs = signed.as_object().into_iter().flatten().map(|(name, _)| (&name[..], &name[..]));

@@ -15,7 +15,7 @@ use writ_engine::services::{
 use crate::console;
 use crate::http::deferral::defer;
 use crate::http::{frame, span};
-use crate::routes::{self};
+use crate::routes;
 use crate::versions::API_PREFIXES;
 
 /// One of the five functions of a deployment that answer HTTP requests.
@@ -190,7 +190,7 @@ pub fn everything(services: &Services) -> Router {
     frame::around(all, services.base.clock.clone(), services.base.capacity.clone())
 }
 
-/// Every route, for holding the deployment template against.
+/// Every route, so that a test can compare the deployment template with them.
 pub fn routes() -> Vec<Route> {
     let pages = [
         (Function::Approve, &console::ROUTES[..]),

@@ -37,6 +37,7 @@ mod owner;
 pub mod paging;
 pub mod path;
 mod pattern;
+pub mod plural;
 pub mod policy;
 pub mod principal_budget;
 pub mod reach;

@@ -39,4 +39,5 @@ async fn every_step_of_a_long_change_is_on_some_page() {
     let rest = tab.open(&format!("{page}?cursor=25")).await;
     rest.shows(200, &["26 to 30 of 30", "a29"]);
     assert!(!rest.text.contains("<img src=x"));
+    tab.open(&format!("{page}?cursor=x")).await.shows(400, &["names no page of the list"]);
 }

@@ -14,7 +14,7 @@ async fn failed_deliveries_are_shown_as_text_and_sent_again_by_whoever_manages_w
         (Tab::of(&writ.operator).await, Tab::of(&writ.approver).await);
     let page = operator.until(PAGE, "Send these 3 again").await;
     page.shows(200, &["&lt;b&gt;Bold", "it answered 503", "Retrying"]);
-    operator.open("/console/webhooks").await.shows(200, &["on-call", "3 not taken"]);
+    operator.open("/console/webhooks").await.shows(200, &["on-call", "3 undelivered"]);
 
     let failed = writ.operator.get(FAILED).await.ok();
     let one = [("do", "resend"), ("event", text(&failed[0]["id"]))];

@@ -2,13 +2,14 @@
 
 use axum::http::header::{COOKIE, SET_COOKIE};
 use axum::http::{HeaderMap, HeaderName};
-use axum::response::Response;
+use axum::response::{IntoResponse, Redirect, Response};
 use cookie::time::Duration;
 use cookie::{Cookie, SameSite};
 use jiff::SignedDuration;
 use maud::{Markup, html};
 use writ_domain::digest::Digest;
 
+use writ_engine::identity::SessionKind;
 use writ_engine::runtime::Clock;
 use writ_engine::{Error, Result, Settings};
 
@@ -26,7 +27,7 @@ const FORM_LIFETIME: SignedDuration = SignedDuration::from_hours(24);
 pub struct Cookies<'a> {
     headers: &'a HeaderMap,
     https: bool,
-    /// What the cookies that it sets are sent to, where they cannot be the whole host's.
+    /// The path of the cookies that it sets over plain http. Over https it must be `/`.
     path: &'static str,
 }
 
@@ -72,6 +73,12 @@ impl<'a> Cookies<'a> {
             .collect()
     }
 
+    /// The response that gives the browser a sealed session and sends it on to `page`.
+    pub fn enter(&self, sealed: &str, page: &str) -> Response {
+        (self.set(SESSION, sealed, SessionKind::Cookie.lifetime()), Redirect::to(page))
+            .into_response()
+    }
+
     /// Has `response` remove a cookie, beside any that it sets.
     pub fn remove(&self, name: &str, response: &mut Response) {
         let [(header, cookie)] = self.set(name, "", SignedDuration::ZERO);
@@ -80,7 +87,8 @@ impl<'a> Cookies<'a> {
         }
     }
 
-    /// `Lax`, so that a link in a notification opens signed in. No link changes anything.
+    /// The header that sets a cookie. It is `Lax`, so that a link in a notification opens signed in.
+    /// That is safe because no link changes anything.
     pub fn set(&self, name: &str, value: &str, life: SignedDuration) -> [(HeaderName, String); 1] {
         let cookie = Cookie::build((self.full_name(name), value))
             .path(if self.https { "/" } else { self.path })

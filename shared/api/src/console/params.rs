@@ -12,6 +12,7 @@ use writ_domain::fields::Fields;
 use writ_engine::{PageRequest, Result};
 
 use crate::http::body;
+use crate::http::success::Cursor;
 
 const MAX_FORM_SIZE: usize = 64 * 1024;
 const TIME_FIELDS: [&str; 2] = ["since", "until"];
@@ -67,6 +68,11 @@ impl Params {
             Some((name, time.map_or(self.get(name)?.to_owned(), |time| time.to_string())))
         });
         Ok(Fields::read(given.collect(), read)?)
+    }
+
+    /// The position that `cursor` names in a list that is all in memory.
+    pub fn offset(&self) -> Result<usize> {
+        self.read(&["cursor"], |fields| Some(Cursor::read(fields).cursor))
     }
 
     pub fn page(&self, limit: usize) -> Result<PageRequest> {

@@ -95,9 +95,7 @@ pub async fn enter(context: &PageContext, sealed: &str, page: &str) -> Response 
     if let Err(error) = context.services.sessions.end(&context.caller, &context.session).await {
         return layout::failure(Some(context), &error);
     }
-    let cookies = Cookies::of(&context.services.settings, &context.headers);
-    (cookies.set(SESSION, sealed, SessionKind::Cookie.lifetime()), Redirect::to(page))
-        .into_response()
+    Cookies::of(&context.services.settings, &context.headers).enter(sealed, page)
 }
 
 /// Sends a stranger to sign in, and then on to what they asked for. If that was a form, both pages

@@ -104,10 +104,7 @@ async fn enter(
         services.sessions.start(caller, SessionKind::Cookie).await
     };
     match started.await {
-        Ok(sealed) => {
-            (cookies.set(SESSION, &sealed, SessionKind::Cookie.lifetime()), Redirect::to(next))
-                .into_response()
-        }
+        Ok(sealed) => cookies.enter(&sealed, next),
         Err(error) => layout::failure(None, &error),
     }
 }
@@ -160,7 +157,7 @@ async fn form(
         }
         p.hint {
             "Use a key with the approver, auditor or operator role. Your browser gets a session of "
-            (SessionKind::Cookie.lifetime().as_hours()) " hours in its place."
+            (SessionKind::Cookie.lifetime().as_hours()) " hours, and does not keep the key."
         }
     };
     let page = layout::respond(None, Page { refusal, ..Page::new("Sign in", body) });

@@ -9,12 +9,12 @@ use axum::http::{HeaderMap, Uri};
 use axum::response::{IntoResponse, Redirect, Response};
 
 use writ_domain::oauth::{AuthorizationRequest, OAuthCode, Parameters, ReturnAddress, Server};
-use writ_engine::identity::{SessionKind, SignedIn};
+use writ_engine::identity::SignedIn;
 use writ_engine::services::SignOnServices;
 use writ_engine::sign_on::{Departure, Flow, Purpose};
 use writ_engine::{Error, Result};
 
-use super::cookies::{self, Cookies, SESSION, SIGNING_IN, TOKEN_FIELD};
+use super::cookies::{self, Cookies, SIGNING_IN, TOKEN_FIELD};
 use super::params::Params;
 use super::paths::{HOME, destination};
 use super::{consent, layout, sign_in};
@@ -176,8 +176,7 @@ impl<'a> Browser<'a> {
             (&self.services.sessions, Cookies::of(&self.services.settings, self.headers));
         let sealed = sessions.start_signed_in(person).await?;
         sign_in::end_earlier_session(sessions, &cookies).await?;
-        Ok((cookies.set(SESSION, &sealed, SessionKind::Cookie.lifetime()), Redirect::to(page))
-            .into_response())
+        Ok(cookies.enter(&sealed, page))
     }
 
     async fn give_code(

@@ -15,7 +15,7 @@ use writ_engine::Error;
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
-/// It is written out by the frame around the router, which knows the request's id.
+/// A request's failure. It is written out by the frame around the router, which knows the request's id.
 #[derive(Clone, Debug)]
 pub struct Failure(pub Error);
 
@@ -175,6 +175,8 @@ fn hint(remedy: &Remedy) -> String {
             "Send the same request with the header Writ-Propose: true to submit it for approval."
                 .into()
         }
-        Remedy::SetPublicUrl => "Start Writ with --public-url.".into(),
+        Remedy::SetPublicUrl => {
+            "Start Writ with --public-url, or on AWS set the stack's PublicUrl.".into()
+        }
     }
 }

@@ -224,7 +224,7 @@ impl Revision {
     }
 
     /// The name that an action has now.
-    pub async fn action_name(&self, action: Option<ActionId>) -> Result<Option<String>> {
+    pub(crate) async fn action_name(&self, action: Option<ActionId>) -> Result<Option<String>> {
         let Some(id) = action else { return Ok(None) };
         Ok(self.action_by_id(id).await?.map(|action| action.definition.name.clone()))
     }

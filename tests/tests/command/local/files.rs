@@ -238,7 +238,7 @@ async fn integrations_and_adapters_apply_and_a_client_secret_stays_out_of_files(
     writ.agent.invoke("send", json!({})).await.ok();
     assert_eq!(writ.provider.last().header("authorization"), Some("Bearer hidden-value"));
     for (change, complaint) in
-        [("clientSecret", "no place in a file"), ("clientId", "its secret again")]
+        [("clientSecret", "no place in a file"), ("clientId", "its secret together")]
     {
         shell.write("writ/all.json", file(merged(oauth.clone(), json!({change: "two"}))));
         shell.run(&writ.operator, "apply").await.fails(complaint);

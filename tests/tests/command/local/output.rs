@@ -137,3 +137,23 @@ async fn a_call_stays_in_doubt_when_the_gateway_goes_after_taking_it() {
     });
     Shell::new().run(&key, "invoke send").await.fails("may have been made");
 }
+
+#[tokio::test]
+async fn the_help_lists_commands_by_task_and_starts_with_getting_started() {
+    let ran = Shell::new().offline("--help").await;
+    let lines = Vec::from_iter(ran.ok().lines().skip_while(|line| !line.ends_with(':')));
+    assert_eq!(lines[0], "Get started:");
+    assert!(lines[1].starts_with("  serve "), "{}", ran.out);
+    ran.says("Stop calls in an emergency:\n  status ").says("Other commands:\n  completions ");
+}
+
+#[tokio::test]
+async fn a_call_and_its_receipt_are_labelled_with_the_word_call() {
+    let (writ, shell) = (Gateway::local().await, Shell::new());
+    payment(&writ, json!({})).await;
+    let call = writ.agent.invoke("send", json!({"amount": 250})).await.ok();
+    let id = text(&call["id"]);
+    shell.run(&writ.agent, &format!("receipt verify {id}")).await.says("\ncall id ");
+    let shown = shell.run(&writ.agent, &format!("calls get {id}")).await;
+    assert!(!shown.says(id).out.contains("effect id"), "{}", shown.out);
+}

@@ -100,7 +100,7 @@ fn row(context: &PageContext, account: &OwnAccount) -> Markup {
                     p.quiet {
                         "Connected " (ago(found.created_at, context.now))
                         @if let Some(host) = &found.host { " at " (line(host)) }
-                        @if integration.shared { ". Calls now use the workspace's account instead." }
+                        @if integration.shared { ". Calls now use the shared account instead." }
                     }
                 }
             }

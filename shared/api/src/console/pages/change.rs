@@ -21,6 +21,8 @@ pub struct Change {
     pub summary: ChangeSummary,
     details: ChangeDetails,
     backtest: Option<BacktestReport>,
+    /// The position of the first step on the page.
+    first_step: usize,
 }
 
 impl Change {
@@ -32,7 +34,7 @@ impl Change {
             found => found?,
         };
         let backtest = history.backtest_summary(caller, &summary).await?;
-        Ok(Some(Self { summary, details, backtest }))
+        Ok(Some(Self { summary, details, backtest, first_step: context.query.offset()? }))
     }
 
     /// Its size, its warnings and its replay.
@@ -49,8 +51,7 @@ impl Change {
 
     /// One page of its steps.
     pub fn steps(&self, context: &PageContext) -> Markup {
-        let all = &self.details.steps;
-        let first = context.query.get("cursor").and_then(|text| text.parse().ok()).unwrap_or(0);
+        let (all, first) = (&self.details.steps, self.first_step);
         let mut size = 0;
         let fits = |shown: &Markup| {
             let has_room = size < MAX_PAGE_SIZE;
@@ -108,7 +109,7 @@ fn step(step: &Step) -> Markup {
                 @if step.loosens { (badge(Tone::Warn, "May loosen")) } @else { (badge(Tone::Good, "Only tightens")) }
             }
             @if !step.needs_govern.is_empty() {
-                p.hint { "It takes " code { "actions:govern" } ", for " (step.needs_govern.join(", ")) "." }
+                p.hint { "It needs the scope " code { "actions:govern" } ", for " (step.needs_govern.join(", ")) "." }
             }
             @if let Some(remark) = step.remark() { p { (line(&remark)) } }
             @if let (Some(before), Some(after)) = (&step.before, &step.after) {

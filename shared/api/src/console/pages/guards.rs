@@ -39,7 +39,7 @@ pub async fn cards(
 }
 
 fn withheld(how_many: usize, noun: &str, scope: Scope) -> Markup {
-    html! { p { "It is under " (count(how_many, noun)) ". " span.quiet { "Seeing more takes the scope " code { (scope.0) } "." } } }
+    html! { p { "It is under " (count(how_many, noun)) ". " span.quiet { "To see more, you need the scope " code { (scope.0) } "." } } }
 }
 
 fn who(context: &PageContext, action: &Action, callers: &Disclosure<String>) -> Markup {

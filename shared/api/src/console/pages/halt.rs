@@ -34,7 +34,7 @@ pub async fn halt_or_resume(context: Arc<PageContext>) -> Result<()> {
 fn halt_form(context: &PageContext) -> Markup {
     let fields = html! {
         h2 { "Halt the environment " (context.caller.revision.environment) "?" }
-        p.quiet { "Every new call is turned away at once. Parked and approved calls wait until you resume." }
+        p.quiet { "Every new call is refused at once. Calls that are waiting or already approved stay unsent until you resume." }
         label {
             "Reason " small { "(optional)" }
             input name="reason" maxlength="500" value=(context.typed("reason")) autofocus data-draft;

@@ -8,6 +8,7 @@ use writ_engine::ledger::{Bucket, Count};
 
 use super::chart::{self, Series};
 use super::limits::{self, holder};
+use super::named::NamedActions;
 use super::prelude::*;
 use crate::console::params::Params;
 
@@ -17,7 +18,8 @@ const CALLS_CHARTED: usize = 999;
 pub async fn show(context: Arc<PageContext>) -> Result<Page> {
     let (reader, service) = (&context.caller.permit()?, &context.services.limits);
     let limit = service.terms(reader, &context.id).await?;
-    let action = context.caller.revision.action_name(limit.action).await?;
+    let actions = NamedActions::read(&context, Vec::from_iter(limit.action)).await?;
+    let action = limit.action.and_then(|id| actions.name(id));
     let (now, owner) = if limits::has_many_counts(&limit.terms(None)) {
         counts(&context, reader, &limit).await?
     } else {
@@ -26,7 +28,7 @@ pub async fn show(context: Arc<PageContext>) -> Result<Page> {
     };
     let about = html! {
         (limit.quantity(limit.amount)) " " (describe(limit.span, limit.scope, limit.per.as_ref()))
-        @if let (Some(id), Some(name)) = (limit.action, &action) {
+        @if let (Some(id), Some(name)) = (limit.action, action) {
             ", on " (link::<can::ReadActions>(&context, &format!("/console/actions/{id}"), name))
         }
         ". " (history_link(&context, limit.id))

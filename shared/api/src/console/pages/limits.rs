@@ -10,7 +10,7 @@ use super::prelude::*;
 
 pub async fn show(context: Arc<PageContext>) -> Result<Page> {
     let meters = meters(&context, context.caller.permit()?).await?;
-    let about = "What calls may add up to, and how much of that is left.";
+    let about = "Caps on the money that calls move or on how many are made, and how much is left under each.";
     Ok(Page::new(
         "Limits",
         html! { (heading("Limits", about, html! {})) section.card { (meters) } },

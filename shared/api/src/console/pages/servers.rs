@@ -26,7 +26,7 @@ pub async fn list(context: Arc<PageContext>) -> Result<Page> {
     let found = join_all(reads).await;
 
     let body = html! {
-        (heading("Servers", "MCP servers whose tools are actions here, as each stands now.", search_form(&context, "Name", "Search servers")))
+        (heading("Servers", "The MCP servers behind Writ, and whether their tools have changed since they were imported.", search_form(&context, "Name", "Search servers")))
         section.card {
             @if named.is_empty() && !search.is_empty() { (no_match("server", &context.path)) } @else if shown.is_empty() {
                 (no_rows(&context.query, None, empty(Icon::Plug, "No servers yet", html! {
@@ -101,7 +101,7 @@ fn tools_of(context: &PageContext, server: &Server, tools: &[ToolReport], slice:
         @if tools.iter().any(|tool| tool.state.is_drift()) {
             (notice(Tone::Warn, html! {
                 "Agents still see only what was reviewed. "
-                code { "writ import --mcp " (server.name) } " takes up changed tools with " code { "--update" }
+                code { "writ import --mcp " (server.name) } " imports changed tools with " code { "--update" }
                 " and added ones with " code { "--only" } "."
             }))
         }

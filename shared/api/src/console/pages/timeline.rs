@@ -48,7 +48,7 @@ fn of_request(call: &Invocation, name_approvers: bool) -> Entry {
         let wanted = count(call.decision.required_approvals.into(), "approval");
         match &call.approvers[..] {
             given @ [_, ..] if name_approvers => format!("Approved by {}.", given.join(", ")),
-            _ => format!("Parked for {wanted}."),
+            _ => format!("This call requires {wanted}."),
         }
     });
     let title = html! { "Requested by " (line(&call.caller.principal)) };

@@ -18,7 +18,7 @@ pub async fn list(context: Arc<PageContext>) -> Result<Page> {
     let reads = ids.iter().map(|id| context.services.deliveries.list(&manager, id, &first));
     let failures = try_join_all(reads.collect::<Vec<_>>()).await?;
     let body = html! {
-        (heading("Webhooks", "The receivers of this environment's events, and what they have not taken.", html! {}))
+        (heading("Webhooks", "Where this environment's events are sent, and any that could not be delivered.", html! {}))
         section.card {
             @if all.is_empty() {
                 (empty(Icon::Bell, "No webhooks yet", html! { "Add one with " code { "writ webhooks create" } "." }))
@@ -51,7 +51,7 @@ pub async fn show(context: Arc<PageContext>) -> Result<Page> {
     let none = empty(
         Icon::Check,
         "No failed deliveries",
-        "The receiver has taken every event that it was sent.",
+        "The receiver has accepted every event that it was sent.",
     );
     let body = html! {
         a.back href=(LIST) { (Icon::Back) "Webhooks" }
@@ -86,8 +86,8 @@ fn health(failed: &writ_engine::Page<Delivery>) -> Markup {
     let tone = if is_given_up { Tone::Bad } else { Tone::Warn };
     match (failed.items.len(), &failed.next) {
         (0, _) => badge(Tone::Good, "No failures"),
-        (some, None) => badge(tone, &format!("{some} not taken")),
-        (some, Some(_)) => badge(tone, &format!("Over {some} not taken")),
+        (some, None) => badge(tone, &format!("{some} undelivered")),
+        (some, Some(_)) => badge(tone, &format!("Over {some} undelivered")),
     }
 }
 

@@ -54,7 +54,7 @@ pub fn no_match(noun: &str, all: &str) -> Markup {
 /// Stands where something would be that the reader may not see.
 pub fn needs(scope: Scope) -> Markup {
     let help = html! {
-        "It takes the scope " code { (scope.0) } ". Roles that hold it: " (Role::holding(scope.0)) "."
+        "You need the scope " code { (scope.0) } ". Roles that hold it: " (Role::holding(scope.0)) "."
     };
     empty(Icon::Lock, "You cannot see this", help)
 }

@@ -21,5 +21,6 @@ pub use links::{back, history_link, link, query_link};
 pub use meter::meter;
 pub use paging::{ROWS, Slice, pager};
 pub use search::{Search, search_form};
-pub use text::{brief, count, impacts, line, number, prose, unquoted};
+pub use text::{brief, impacts, line, number, prose, unquoted};
 pub use time::{Precision, ago, date, left, moment, zone};
+pub use writ_domain::plural::count;

@@ -6,7 +6,6 @@ use writ_engine::Result;
 use super::text::number;
 use crate::console::context::PageContext;
 use crate::console::params::Params;
-use crate::http::success::Cursor;
 
 /// The rows on one page of a list.
 pub const ROWS: usize = 25;
@@ -45,9 +44,7 @@ pub struct Slice {
 impl Slice {
     /// The page that the address names.
     pub fn of(context: &PageContext, total: usize) -> Result<Self> {
-        let Cursor { cursor } =
-            context.query.read(&["cursor"], |fields| Some(Cursor::read(fields)))?;
-        Ok(Self { start: cursor, total })
+        Ok(Self { start: context.query.offset()?, total })
     }
 
     /// The same, or with no cursor the page that has the row at `place`.

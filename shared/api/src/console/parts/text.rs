@@ -35,14 +35,6 @@ pub fn number(number: usize) -> String {
     grouped(number as u64)
 }
 
-pub fn count(how_many: usize, noun: &str) -> String {
-    match noun.strip_suffix('y').filter(|stem| !stem.ends_with('e')) {
-        _ if how_many == 1 => format!("1 {noun}"),
-        Some(stem) => format!("{} {stem}ies", number(how_many)),
-        None => format!("{} {noun}s", number(how_many)),
-    }
-}
-
 pub fn impacts(parts: &[Impact]) -> String {
     parts.iter().map(Impact::to_string).collect::<Vec<_>>().join(", ")
 }
