@@ -60,7 +60,7 @@ pub fn rows() -> Vec<Endpoint> {
             .details("It also says whether waiting calls are being held after a move or restore. See `writ recover --help`."),
         row("halt", "POST environment/halt", Record(ENVIRONMENT), "Stop all calls in the environment at once")
             .fields([reason])
-            .details("New calls are refused, and nothing can be approved. Calls that are already waiting stay until `writ resume`.")
+            .details("New calls are refused, and no call can be approved. Calls that are already waiting stay until `writ resume`, or until they expire.")
             .examples(&["writ halt --reason 'refunds are looping'"]),
         row("resume", "POST environment/resume", Record(ENVIRONMENT), "End a halt, so that calls are sent again")
             .fields([reason, field("haltId", Number, "Resume only if this is still the id of the newest halt, which `writ status` shows")]),

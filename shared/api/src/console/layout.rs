@@ -242,7 +242,7 @@ fn halts(context: &PageContext) -> Markup {
                         (ago(halt.at, context.now))
                         @if let Some(by) = &halt.by { " by " (line(by)) } "."
                     }
-                    @if index == 0 { " No call is sent and nothing can be approved until it resumes." }
+                    @if index == 0 { " No call is sent or can be approved until it resumes." }
                     @if let Some(reason) = &halt.reason { " Reason: " (line(reason)) }
                 }))
             }
