@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import builds
 import changes
 import distant
 import export
@@ -17,6 +18,7 @@ import one_limit
 import peer
 import postgres
 import scale
+import time_per_call
 import wide
 
 
@@ -27,6 +29,7 @@ def on_lambda(folder: Path, _seconds: int, _rounds: int) -> None:
 
 PARTS = {
     "peer": peer.measure,
+    "time-per-call": time_per_call.measure,
     "distant": distant.measure,
     "stored": scale.stored,
     "in-flight": scale.in_flight,
@@ -38,6 +41,7 @@ PARTS = {
     "export": export.measure,
     "one-limit": one_limit.measure,
     "postgres": postgres.measure,
+    "builds": builds.measure,
     "lambda": on_lambda,
 }
 
