@@ -44,13 +44,8 @@ impl Guards {
         now: Timestamp,
     ) -> Result<Self> {
         let revision = &reader.revision;
-        let mut policies = Vec::new();
-        for policy in revision.all::<Policy>().await?.iter() {
-            if policy.terms.enabled && policy.concerns(Some(action.id)) {
-                policies.push(revision.with_action_name(policy).await?);
-            }
-        }
-        policies.sort_by_key(Policy::rank);
+        let mut policies = revision.ranked_policies(Some(action.id)).await?;
+        policies.retain(|policy| policy.terms.enabled);
 
         let (all, measures) = (revision.all::<Limit>().await?, action.definition.spec.measures());
         let limits = all.iter().filter(|limit| limit.covers(action.id, &measures)).cloned();

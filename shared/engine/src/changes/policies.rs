@@ -78,16 +78,15 @@ impl Policies {
         caller: &Permit<can::ReadPolicies>,
         action: Option<&str>,
     ) -> Result<Vec<Policy>> {
-        let revision = &caller.revision;
-        let action = revision.action_id_in("actionName", action).await?;
-        let mut policies = Vec::new();
-        for policy in revision.all::<Policy>().await?.iter() {
-            if action.is_none() || policy.concerns(action) {
-                policies.push(revision.with_action_name(policy).await?);
-            }
-        }
-        policies.sort_by_key(Policy::rank);
-        Ok(policies)
+        let Some(name) = action else { return caller.revision.ranked_policies(None).await };
+        let missing = || {
+            Error::invalid(
+                "actionName",
+                format!("there is no action \"{name}\" in this environment"),
+            )
+        };
+        let action = caller.revision.action(name).await?.ok_or_else(missing)?;
+        caller.revision.ranked_policies(Some(action.id)).await
     }
 
     /// Reads one policy by id or name.

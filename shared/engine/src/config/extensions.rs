@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use writ_domain::action::Definition;
 
-use super::revision::{Revision, Setting};
+use super::revision::Revision;
+use super::setting::Setting;
 use crate::Result;
 use crate::error::Disabled;
 

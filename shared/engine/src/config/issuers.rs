@@ -8,7 +8,7 @@ use writ_domain::access::DEFAULT_ENVIRONMENT;
 use writ_domain::id::IssuerId;
 use writ_domain::issuer::{Issuer, IssuerAccess, issuer_name};
 
-use super::revision::Setting;
+use super::setting::Setting;
 use crate::Result;
 use crate::ports::{Handle, Key, Range, Slot};
 use crate::storage::{Storage, layout, record};

@@ -7,7 +7,8 @@ use writ_domain::access::{ApiKey, Principal};
 use writ_domain::digest::Digest;
 use writ_domain::id::KeyId;
 
-use super::revision::{Revision, Setting};
+use super::revision::Revision;
+use super::setting::Setting;
 use crate::Result;
 
 /// A key's rights, and the digest by which it is recognised.

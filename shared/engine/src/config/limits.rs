@@ -2,7 +2,8 @@
 
 use writ_domain::limit::Limit;
 
-use super::revision::{Revision, Setting};
+use super::revision::Revision;
+use super::setting::Setting;
 use crate::{Error, Result};
 
 impl Setting for Limit {

@@ -2,7 +2,8 @@
 
 use writ_domain::mask::{ActionMask, DefaultMask, Mask};
 
-use super::revision::{Revision, Setting};
+use super::revision::Revision;
+use super::setting::Setting;
 use crate::Result;
 
 impl Setting for DefaultMask {

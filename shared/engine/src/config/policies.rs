@@ -1,10 +1,12 @@
 //! Policies and their versions as they are stored, and deciding with them.
 
 use serde::{Deserialize, Serialize};
+use writ_domain::id::ActionId;
 use writ_domain::invocation::Input;
 use writ_domain::policy::{Decision, Policy, Subject};
 
-use super::revision::{Revision, Setting, version_name};
+use super::revision::Revision;
+use super::setting::{Setting, version_name};
 use crate::runtime::workload::{HEAVY, MAX_SMALL_SIZE, offload};
 use crate::{Error, Result};
 
@@ -48,6 +50,19 @@ impl Revision {
         Ok(offload(HEAVY, || policies.decide(&Subject { input: &input.tree(), ..*subject })).await)
     }
 
+    /// Lists the policies in the order in which they are tried, or only those that could decide the
+    /// calls of `action`. Each has its action under the name that it has now.
+    pub(crate) async fn ranked_policies(&self, action: Option<ActionId>) -> Result<Vec<Policy>> {
+        let mut policies = Vec::new();
+        for policy in self.all::<Policy>().await?.iter() {
+            if action.is_none() || policy.concerns(action) {
+                policies.push(self.with_action_name(policy).await?);
+            }
+        }
+        policies.sort_by_key(Policy::rank);
+        Ok(policies)
+    }
+
     /// Finds a policy by id or name, with its action under the name that it has now.
     pub(crate) async fn policy(&self, reference: &str) -> Result<Policy> {
         let all = self.all::<Policy>().await?;
@@ -57,7 +72,7 @@ impl Revision {
     }
 
     /// A copy of a policy, with its action under the name that it has now.
-    pub(crate) async fn with_action_name(&self, policy: &Policy) -> Result<Policy> {
+    async fn with_action_name(&self, policy: &Policy) -> Result<Policy> {
         let mut policy = policy.clone();
         policy.terms.match_action_name = self.action_name(policy.match_action_id).await?;
         Ok(policy)

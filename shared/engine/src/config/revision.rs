@@ -2,8 +2,6 @@
 
 use std::sync::{Arc, OnceLock};
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use tokio::sync::OnceCell;
 use writ_domain::access::DEFAULT_ENVIRONMENT;
 use writ_domain::event::EventSet;
@@ -11,6 +9,7 @@ use writ_domain::event::EventSet;
 use super::cache::Cache;
 use super::head::Head;
 use super::pool::Pool;
+use super::setting::Setting;
 use super::versions::View;
 use crate::ports::{Item, Slot, Stamp};
 use crate::secrets::PrivacyKeys;
@@ -19,19 +18,6 @@ use crate::{Error, Result, Settings};
 
 /// No setting has a longer name, and a store need not take a longer key.
 const MAX_NAME_LENGTH: usize = 512;
-
-/// One kind of configuration item.
-pub trait Setting: Serialize + DeserializeOwned + Send + Sync + 'static {
-    /// The kind's name in the store.
-    const KIND: &'static str;
-
-    /// Whether a revision is a snapshot of it. If not, a revision may see a later value: that suits
-    /// what never changes, and whatever says who has authority, of which the newest word is wanted.
-    const KEEPS_PAST: bool = true;
-
-    /// The item's name in the store, which is unique within the kind and never changes.
-    fn name(&self) -> String;
-}
 
 /// An environment's configuration, read as it is needed and kept until there is a newer one.
 pub struct Revision {
@@ -168,9 +154,4 @@ pub(super) async fn compute_once<T>(
     // Boxed, since every call would otherwise carry room for work that is seldom done.
     let compute = Box::pin(compute);
     cell.get_or_try_init(|| async { compute.await.map(Arc::new) }).await.cloned()
-}
-
-/// The name of one version of an action or policy, which sorts with its owner's other versions.
-pub(super) fn version_name(owner: impl std::fmt::Display, version: u32) -> String {
-    format!("{owner}/{version:010}")
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use writ_domain::secret::Secret;
 
-use super::revision::Setting;
+use super::setting::Setting;
 use crate::ports::Handle;
 
 /// A secret's description, and the handle of its value in the vault.

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use writ_domain::action::Server;
 
-use super::revision::{Revision, Setting};
+use super::revision::Revision;
+use super::setting::Setting;
 use crate::{Error, Result};
 
 impl Setting for Server {

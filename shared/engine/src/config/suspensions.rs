@@ -4,7 +4,8 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::revision::{Revision, Setting};
+use super::revision::Revision;
+use super::setting::Setting;
 use crate::Result;
 
 /// The latest suspension of one principal.

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use writ_domain::event::EventType;
 use writ_domain::webhook::Webhook;
 
-use super::revision::{Revision, Setting};
+use super::revision::Revision;
+use super::setting::Setting;
 use crate::ports::{Handle, Slot};
 use crate::{Error, Result};
 
