@@ -10,11 +10,11 @@ use crate::identity::Authenticator;
 use crate::ledger::{Budgets, Ledger};
 use crate::listings::Listings;
 use crate::outbox::Outbox;
-use crate::ports::{Ports, Vault};
+use crate::ports::{Ports, SystemKey, Vault};
 use crate::receipts::Receipts;
 use crate::runtime::workload::Capacity;
 use crate::runtime::{Clock, Room, Tasks};
-use crate::secrets::{PrivacyKeys, Secrets};
+use crate::secrets::{PrivacyKeys, Sealer, Secrets};
 use crate::storage::{Backlog, Lineage, Scheduler, Storage};
 
 /// The services that reach no provider and that every kind of process builds on. Making it asks
@@ -33,6 +33,8 @@ pub struct Base {
     pub(crate) backlog: Arc<Backlog>,
     pub(crate) lineage: Arc<Lineage>,
     pub(crate) secrets: Arc<Secrets>,
+    /// Encrypts tokens and masked values for the store.
+    pub(crate) sealer: Arc<Sealer>,
     pub(crate) config: Arc<Config>,
     pub(crate) outbox: Arc<Outbox>,
     pub(crate) receipts: Arc<Receipts>,
@@ -51,7 +53,8 @@ impl Base {
         let (settings, clock) = (Arc::new(settings), Arc::new(Clock::new(clock)));
         let storage = Arc::new(Storage::new(store, &clock, settings.retention));
         let scheduler = Arc::new(Scheduler::new(queue, &clock));
-        let keys = Arc::new(PrivacyKeys::new(&vault, &storage, &clock));
+        let sealer = Arc::new(Sealer::new(&vault, SystemKey::Sealing, &clock));
+        let keys = Arc::new(PrivacyKeys::new(&sealer, &storage, &clock));
         let config = Arc::new(Config::new(&storage, &settings, &keys));
         let outbox = Arc::new(Outbox::new(&storage, &scheduler, &clock));
         let budgets = Arc::new(Budgets::new(&storage, &clock));
@@ -66,9 +69,10 @@ impl Base {
             authenticator: Arc::new(Authenticator::new(&config, &storage, &vault, &clock)),
             listings: Arc::new(Listings::new(&storage, &scheduler, &clock)),
             ledger: Arc::new(Ledger::new(&storage, &keys, &clock)),
-            connections: Arc::new(Connections::new(&storage, &vault, &clock)),
+            connections: Arc::new(Connections::new(&storage, &sealer, &clock)),
             approvals: Arc::new(Approvals::new(&storage, &scheduler, &outbox, &budgets, &clock)),
             budgets,
+            sealer,
             settings,
             clock,
             vault,

@@ -79,7 +79,7 @@ pub(super) async fn mask(revision: &Revision, approval: &mut Approval) -> Result
         return Ok(None);
     }
     let (environment, id) = (&revision.environment, approval.id);
-    let sealed = revision.keys.seal(&context(environment, id), &asked).await?;
+    let sealed = revision.keys.sealer.seal(&context(environment, id), &asked).await?;
     Ok(Some(Write::Put(record::put(sealed_key(environment, id), &sealed, Condition::Always))))
 }
 
@@ -93,7 +93,7 @@ pub(crate) async fn revealed(revision: &Revision, approval: &Approval) -> Result
     else {
         return Ok(None);
     };
-    let opened = revision.keys.open::<Asked>(&context(environment, id), &sealed).await?;
+    let opened = revision.keys.sealer.open::<Asked>(&context(environment, id), &sealed).await?;
     Ok(opened.map(|mut asked| {
         let mut real = Approval { masked: false, ..approval.clone() };
         asked.swap(&mut real);

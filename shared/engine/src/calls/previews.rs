@@ -128,7 +128,7 @@ impl Previews {
         let allowances = self.ledger.allowances(revision, &admitted.call).await?;
         let (environment, id) = (caller.environment(), PreviewId(admitted.call.record.id.0));
         let sealed = match admitted.call.originals().and_then(|real| real.input.as_ref()) {
-            Some(input) => Some(revision.keys.seal(&context(environment, id), input).await?),
+            Some(input) => Some(revision.keys.sealer.seal(&context(environment, id), input).await?),
             None => None,
         };
         let Call { mut record, input, review, lookups, .. } = admitted.call;
@@ -226,7 +226,7 @@ impl Previews {
         let (environment, id) = (caller.environment(), PreviewId(preview.record.id.0));
         let sealed = self.storage.load::<String>(&layout::sealed_preview(environment, id)).await?;
         let (sealed, context) = (sealed.unzip().0.unwrap_or_default(), context(environment, id));
-        let opened = caller.revision.keys.open(&context, &sealed).await?;
+        let opened = caller.revision.keys.sealer.open(&context, &sealed).await?;
         opened.ok_or_else(|| Error::not_found("preview", &id.to_string()))
     }
 

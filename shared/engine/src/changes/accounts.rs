@@ -21,6 +21,7 @@ use crate::connections::{ConnectionSummary, Connections, Grant, Link};
 use crate::identity::{Caller, MayConnect, Permit, Person, can};
 use crate::ports::{Condition, Write};
 use crate::runtime::Clock;
+use crate::secrets::Sealer;
 use crate::storage::{Page, PageRequest, layout};
 use crate::{Error, Result};
 
@@ -40,6 +41,7 @@ pub struct OwnAccount {
 pub struct Accounts {
     publisher: Arc<Publisher>,
     connections: Arc<Connections>,
+    sealer: Arc<Sealer>,
     clock: Arc<Clock>,
 }
 
@@ -48,6 +50,7 @@ impl Accounts {
         Self {
             publisher: publisher.clone(),
             connections: base.connections.clone(),
+            sealer: base.sealer.clone(),
             clock: base.clock.clone(),
         }
     }
@@ -94,7 +97,7 @@ impl Accounts {
         account: &AccountRef,
     ) -> Result<Link> {
         // The answer is stored under an idempotency key, and the state in its URL is a credential.
-        let key = &self.connections.sealing_key().await?;
+        let key = &self.sealer.key().await?;
         let context = &format!("link\n{}\n{}", caller.environment(), caller.name());
         let change = |draft: Draft| async move {
             let connection = self.new_connection(caller, &draft.revision, account).await?;

@@ -98,7 +98,7 @@ impl Connections {
 
         let context = connection.context(environment, VERIFIER);
         let verifier =
-            Some(self.sealing_key().await?.seal(&context, &verifier.into(), self.clock.random()));
+            Some(self.sealer.key().await?.seal(&context, &verifier.into(), self.clock.random()));
         let expires_at = self.clock.now() + lifetime;
         let stored = StoredLink {
             connection,

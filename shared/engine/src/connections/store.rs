@@ -7,7 +7,6 @@ use secrecy::SecretString;
 use writ_domain::access::Party;
 use writ_domain::connection::{Connection, ConnectionUse, Owner};
 use writ_domain::credential::CredentialError;
-use writ_domain::seal::SealingKey;
 
 use super::item::{
     ConnectionSummary, Grant, LoadedConnection, RefreshState, SealedTokens, StoredConnection,
@@ -15,9 +14,9 @@ use super::item::{
 };
 use crate::Result;
 use crate::config::Revision;
-use crate::ports::{Item, SEALING_KEY_CACHE_TIME, SystemKey, Vault};
+use crate::ports::Item;
 use crate::runtime::Clock;
-use crate::secrets::CachedKey;
+use crate::secrets::Sealer;
 use crate::storage::{Page, PageRequest, Source, Storage, layout, record};
 
 /// A token is refreshed this long before it expires, so that it outlasts the call that uses it.
@@ -29,13 +28,12 @@ pub(super) const REFRESH: &str = "refresh token";
 pub(crate) struct Connections {
     pub(super) storage: Arc<Storage>,
     pub(super) clock: Arc<Clock>,
-    key: CachedKey<SealingKey>,
+    pub(super) sealer: Arc<Sealer>,
 }
 
 impl Connections {
-    pub fn new(storage: &Arc<Storage>, vault: &Arc<dyn Vault>, clock: &Arc<Clock>) -> Self {
-        let key = CachedKey::new(vault, SystemKey::Sealing, SEALING_KEY_CACHE_TIME);
-        Self { storage: storage.clone(), clock: clock.clone(), key }
+    pub fn new(storage: &Arc<Storage>, sealer: &Arc<Sealer>, clock: &Arc<Clock>) -> Self {
+        Self { storage: storage.clone(), clock: clock.clone(), sealer: sealer.clone() }
     }
 
     /// Reads a connection by its id.
@@ -108,7 +106,7 @@ impl Connections {
         connection: Connection,
         grant: &Grant,
     ) -> Result<StoredConnection> {
-        let key = self.sealing_key_or_last().await?;
+        let key = self.sealer.key_or_last().await?;
         let seal = |purpose, token| {
             key.seal(&connection.context(environment, purpose), token, self.clock.random())
         };
@@ -134,17 +132,6 @@ impl Connections {
         })
     }
 
-    /// The key that seals tokens and links.
-    pub async fn sealing_key(&self) -> Result<Arc<SealingKey>> {
-        self.key.get(|secret, _| async move { Ok(SealingKey::new(&secret)) }).await
-    }
-
-    /// The key for a token that must not be lost: the last one known, if the vault does not answer.
-    /// Later keys open what it seals.
-    pub async fn sealing_key_or_last(&self) -> Result<Arc<SealingKey>> {
-        self.sealing_key().await.or_else(|error| self.key.last().ok_or(error))
-    }
-
     /// Opens a value that was sealed for this connection and purpose.
     pub(super) async fn unseal(
         &self,
@@ -154,7 +141,7 @@ impl Connections {
         sealed: &str,
     ) -> Result<SecretString> {
         let opened =
-            self.sealing_key().await?.open(&connection.context(environment, purpose), sealed);
+            self.sealer.key().await?.open(&connection.context(environment, purpose), sealed);
         Ok(opened.map_err(|_| {
             needs_reconnect(connection, "its record or the sealing key has been changed")
         })?)

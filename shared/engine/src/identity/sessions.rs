@@ -1,17 +1,12 @@
 //! Console sessions. One names an authority and never holds a key, so it ends when that does.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use secrecy::ExposeSecret;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use writ_domain::access::{Authority, DEFAULT_ENVIRONMENT};
 use writ_domain::digest::Digest;
 use writ_domain::id::MemberId;
-use writ_domain::json;
-use writ_domain::seal::SealingKey;
 
 use super::authenticator::Authenticator;
 use super::caller::Caller;
@@ -19,12 +14,10 @@ use super::members::Member;
 use crate::config::StoredIssuer;
 use crate::ports::{Condition, Key, Put, SystemKey, Vault, Write};
 use crate::runtime::Clock;
-use crate::secrets::CachedKey;
+use crate::secrets::Sealer;
 use crate::storage::{Storage, layout, record};
 use crate::{Error, Result};
 
-/// How long a process goes on using a session key that has been replaced.
-const KEY_CACHE_TIME: Duration = Duration::from_mins(1);
 const ENDED: Error = Error::Unauthenticated("The session has ended. Sign in again.");
 
 /// What a sealed session is for. One of a kind never opens as the other.
@@ -85,7 +78,8 @@ pub struct Sessions {
     authenticator: Arc<Authenticator>,
     storage: Arc<Storage>,
     clock: Arc<Clock>,
-    key: CachedKey<SealingKey>,
+    /// Encrypts what a browser keeps for Writ, under the session key.
+    pub(crate) sealer: Sealer,
 }
 
 impl Sessions {
@@ -95,12 +89,11 @@ impl Sessions {
         vault: &Arc<dyn Vault>,
         clock: &Arc<Clock>,
     ) -> Self {
-        let key = CachedKey::new(vault, SystemKey::Session, KEY_CACHE_TIME);
         Self {
             authenticator: authenticator.clone(),
             storage: storage.clone(),
             clock: clock.clone(),
-            key,
+            sealer: Sealer::new(vault, SystemKey::Session, clock),
         }
     }
 
@@ -118,7 +111,9 @@ impl Sessions {
             return Err(Error::Unauthenticated("That is an access token, and not a key."));
         };
         let until = self.clock.now() + kind.lifetime();
-        self.seal(kind.context(), &self.session(caller.environment(), authority, until)).await
+        self.sealer
+            .seal(kind.context(), &self.session(caller.environment(), authority, until))
+            .await
     }
 
     /// Starts a session for someone who has signed in with an issuer, in the first environment that
@@ -133,7 +128,7 @@ impl Sessions {
             let session = self.session(environment, authority, person.at + kind.lifetime());
             match self.caller(&session, kind).await {
                 Err(Error::Unauthenticated(_)) => {}
-                entered => return entered.and(self.seal(kind.context(), &session).await),
+                entered => return entered.and(self.sealer.seal(kind.context(), &session).await),
             }
         }
         Err(Error::Forbidden("Your principal is suspended until an operator resumes it.".into()))
@@ -153,14 +148,14 @@ impl Sessions {
             (self.session(environment, session.authority, session.until), SessionKind::Cookie);
         match self.caller(&moved, kind).await {
             Err(Error::Unauthenticated(_)) => Err(closed()),
-            caller => Ok((caller?, self.seal(kind.context(), &moved).await?)),
+            caller => Ok((caller?, self.sealer.seal(kind.context(), &moved).await?)),
         }
     }
 
     /// Opens a sealed session that has not ended, and gives its caller.
     #[crate::boxed]
     pub async fn resume(&self, sealed: &str, kind: SessionKind) -> Result<(Caller, Session)> {
-        let mut session: Session = self.open(kind.context(), sealed).await?.ok_or(ENDED)?;
+        let mut session: Session = self.sealer.open(kind.context(), sealed).await?.ok_or(ENDED)?;
         let now = self.clock.now();
         if session.until <= now || self.storage.get(&session.end_marker()).await?.is_some() {
             return Err(ENDED);
@@ -181,22 +176,6 @@ impl Sessions {
         self.storage.commit(vec![write], caller.deadline).await.map(drop)
     }
 
-    /// Seals something that a browser keeps for Writ. It opens only with the same `context`.
-    pub(crate) async fn seal(&self, context: &str, value: &impl Serialize) -> Result<String> {
-        let text = json::to_text(value).into();
-        Ok(self.sealing_key().await?.seal(context, &text, self.clock.random()))
-    }
-
-    /// Opens what [`Self::seal`] made, or gives `None` for any other text.
-    pub(crate) async fn open<T: DeserializeOwned>(
-        &self,
-        context: &str,
-        sealed: &str,
-    ) -> Result<Option<T>> {
-        let text = self.sealing_key().await?.open(context, sealed).ok();
-        Ok(text.and_then(|text| serde_json::from_str(text.expose_secret()).ok()))
-    }
-
     fn session(&self, environment: &str, authority: Authority, until: Timestamp) -> Session {
         let (environment, token) = (environment.to_owned(), self.clock.new_token());
         Session { environment, authority, until, token, environments: Vec::new() }
@@ -205,9 +184,5 @@ impl Sessions {
     async fn caller(&self, session: &Session, kind: SessionKind) -> Result<Caller> {
         let since = session.until - kind.lifetime();
         self.authenticator.caller(&session.environment, session.authority, since).await
-    }
-
-    async fn sealing_key(&self) -> Result<Arc<SealingKey>> {
-        self.key.get(|secret, _| async move { Ok(SealingKey::new(&secret)) }).await
     }
 }

@@ -1,6 +1,7 @@
 //! The vault's values: secrets that users store, and the deployment's own keys.
 
 mod privacy_keys;
+mod sealer;
 mod system_key;
 
 use std::collections::HashMap;
@@ -8,6 +9,7 @@ use std::sync::Arc;
 
 use parking_lot::RwLock;
 pub(crate) use privacy_keys::PrivacyKeys;
+pub(crate) use sealer::Sealer;
 use secrecy::{ExposeSecret, SecretString};
 pub(crate) use system_key::CachedKey;
 use writ_domain::redact::Redactor;

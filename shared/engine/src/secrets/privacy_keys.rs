@@ -5,28 +5,17 @@
 
 use std::sync::Arc;
 
-use secrecy::ExposeSecret;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 use writ_domain::digest::{Digest, DigestKey};
-use writ_domain::json;
-use writ_domain::seal::SealingKey;
 
-use super::system_key::CachedKey;
-use crate::ports::{SEALING_KEY_CACHE_TIME, SystemKey, Vault, Write};
-use crate::runtime::workload::offload;
+use super::sealer::Sealer;
+use crate::ports::Write;
 use crate::runtime::{Clock, Deadline};
 use crate::storage::{Storage, layout, record};
 use crate::{Error, Result};
 
 const DIGEST_KEY_CONTEXT: &str = "digest key";
-
-/// The sealing key, and what tells it from the one that it replaced.
-struct Sealing {
-    key: SealingKey,
-    name: Digest,
-}
 
 /// The key of digests, as it is stored.
 #[derive(Serialize, Deserialize)]
@@ -35,18 +24,22 @@ struct StoredKey {
     under: Digest,
 }
 
-/// Makes keyed digests, and seals the real values of masked requests.
+/// The key of digests, and the sealer of the real values of masked requests.
 pub(crate) struct PrivacyKeys {
-    sealing: CachedKey<Sealing>,
+    pub sealer: Arc<Sealer>,
     digests: OnceCell<DigestKey>,
     storage: Arc<Storage>,
     clock: Arc<Clock>,
 }
 
 impl PrivacyKeys {
-    pub fn new(vault: &Arc<dyn Vault>, storage: &Arc<Storage>, clock: &Arc<Clock>) -> Self {
-        let sealing = CachedKey::new(vault, SystemKey::Sealing, SEALING_KEY_CACHE_TIME);
-        Self { sealing, digests: OnceCell::new(), storage: storage.clone(), clock: clock.clone() }
+    pub fn new(sealer: &Arc<Sealer>, storage: &Arc<Storage>, clock: &Arc<Clock>) -> Self {
+        Self {
+            sealer: sealer.clone(),
+            digests: OnceCell::new(),
+            storage: storage.clone(),
+            clock: clock.clone(),
+        }
     }
 
     /// The key of counts, repeat guards and locks. A process reads it once.
@@ -62,26 +55,10 @@ impl PrivacyKeys {
         self.clock.random()
     }
 
-    /// Encrypts a value for the record that `context` names.
-    pub async fn seal(&self, context: &str, value: &(impl Serialize + Sync)) -> Result<String> {
-        let (sealing, text) = (self.sealing().await?, json::to_text(value));
-        let nonce = self.clock.random();
-        Ok(offload(text.len(), || sealing.key.seal(context, &text.into(), nonce)).await)
-    }
-
-    /// Decrypts what [`Self::seal`] made, or gives `None` if it does not open.
-    pub async fn open<T>(&self, context: &str, sealed: &str) -> Result<Option<T>>
-    where
-        T: DeserializeOwned + Send,
-    {
-        let key = &self.sealing().await?.key;
-        let open = || serde_json::from_str(key.open(context, sealed).ok()?.expose_secret()).ok();
-        Ok(offload(sealed.len(), open).await)
-    }
-
     /// Reads the key of digests, or makes it. After a rotation it is sealed anew.
     async fn load_digests(&self) -> Result<DigestKey> {
-        let (sealing, place, by) = (self.sealing().await?, layout::digest_key(), Deadline::start());
+        let (sealing, place, by) =
+            (self.sealer.named_key().await?, layout::digest_key(), Deadline::start());
         loop {
             let (stored, stamp) = self.storage.load::<StoredKey>(&place).await?.unzip();
             let secret = match &stored {
@@ -101,13 +78,5 @@ impl PrivacyKeys {
             }
             return Ok(DigestKey::new(&secret));
         }
-    }
-
-    async fn sealing(&self) -> Result<Arc<Sealing>> {
-        let build = |secret: secrecy::SecretString, _| async move {
-            let name = Digest::keyed(secret.expose_secret().as_bytes(), b"its name");
-            Ok(Sealing { key: SealingKey::new(&secret), name })
-        };
-        self.sealing.get(build).await
     }
 }

@@ -18,10 +18,10 @@ use super::providers::Providers;
 use crate::Result;
 use crate::base::Base;
 use crate::config::StoredIssuer;
-use crate::connections::Connections;
 use crate::identity::{Member, Renewal};
 use crate::ports::{Index, Key, Outbound, Stamp};
 use crate::runtime::{Clock, Deadline, Tasks};
+use crate::secrets::Sealer;
 use crate::storage::Storage;
 use crate::storage::layout::{self, Sharded};
 
@@ -38,7 +38,7 @@ const MAX_PER_SHARD: usize = 500;
 pub(crate) struct Confirmations {
     pub(super) providers: Providers,
     pub(super) admissions: Admissions,
-    connections: Arc<Connections>,
+    sealer: Arc<Sealer>,
     storage: Arc<Storage>,
     tasks: Arc<Tasks>,
     clock: Arc<Clock>,
@@ -46,9 +46,9 @@ pub(crate) struct Confirmations {
 
 impl Confirmations {
     pub fn new(base: &Base, outbound: &Arc<dyn Outbound>) -> Self {
-        let Base { connections, storage, tasks, clock, .. } = base.clone();
+        let Base { sealer, storage, tasks, clock, .. } = base.clone();
         let (providers, admissions) = (Providers::new(base, outbound), Admissions::new(base));
-        Self { providers, admissions, connections, storage, tasks, clock }
+        Self { providers, admissions, sealer, storage, tasks, clock }
     }
 
     /// Asks about the members that are due.
@@ -97,7 +97,7 @@ impl Confirmations {
 
     /// The stored form of a provider's refresh token, which is next used after the usual time.
     pub(super) async fn renewal(&self, id: MemberId, token: &SecretString) -> Result<Renewal> {
-        let key = self.connections.sealing_key_or_last().await?;
+        let key = self.sealer.key_or_last().await?;
         let sealed = key.seal(&context(id), token, self.clock.random());
         Ok(Renewal { sealed, due: self.clock.now() + INTERVAL })
     }
@@ -127,7 +127,7 @@ impl Confirmations {
         let Some(issuer) = issuer.filter(|_| now < member.kept_until) else {
             return self.admissions.update(&member, stamp, None).await;
         };
-        let token = self.connections.sealing_key().await?.open(&context(member.id), &sealed);
+        let token = self.sealer.key().await?.open(&context(member.id), &sealed);
         let Ok(token) = token else { return self.admissions.update(&member, stamp, None).await };
         // Only one process may use a refresh token, since a provider takes a second use for theft.
         let lease = |renewal| Some(Renewal { due: now + RETRY_TIME, ..renewal });

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
-use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 use url::Url;
 use writ_domain::digest::Digest;
@@ -16,9 +15,9 @@ use super::confirmations::Confirmations;
 use super::providers::Challenge;
 use crate::base::Base;
 use crate::config::StoredIssuer;
-use crate::connections::Connections;
 use crate::identity::{Sessions, SignedIn};
 use crate::runtime::Clock;
+use crate::secrets::Sealer;
 use crate::storage::Storage;
 use crate::{Error, Result};
 
@@ -69,7 +68,7 @@ pub struct Departure {
 pub struct SignIns {
     confirmations: Arc<Confirmations>,
     sessions: Arc<Sessions>,
-    connections: Arc<Connections>,
+    sealer: Arc<Sealer>,
     storage: Arc<Storage>,
     clock: Arc<Clock>,
 }
@@ -80,11 +79,11 @@ impl SignIns {
         confirmations: &Arc<Confirmations>,
         sessions: &Arc<Sessions>,
     ) -> Self {
-        let Base { connections, storage, clock, .. } = base.clone();
+        let Base { sealer, storage, clock, .. } = base.clone();
         Self {
             confirmations: confirmations.clone(),
             sessions: sessions.clone(),
-            connections,
+            sealer,
             storage,
             clock,
         }
@@ -113,7 +112,7 @@ impl SignIns {
     /// The form in which a browser keeps a flow.
     #[crate::boxed]
     pub async fn seal(&self, flow: &Flow) -> Result<String> {
-        self.sessions.seal(CONTEXT, flow).await
+        self.sessions.sealer.seal(CONTEXT, flow).await
     }
 
     /// Opens the flow that a browser kept, if it is the one with this state and is not too old.
@@ -123,7 +122,7 @@ impl SignIns {
             Digest::of(flow.state()).matches(Digest::of(state).as_str())
                 && self.clock.now() < flow.until
         };
-        self.sessions.open(CONTEXT, sealed).await?.filter(is_live).ok_or_else(|| {
+        self.sessions.sealer.open(CONTEXT, sealed).await?.filter(is_live).ok_or_else(|| {
             Error::Forbidden(
                 "This sign-in has expired, is over, or was begun in another browser. Start again."
                     .into(),
@@ -162,17 +161,15 @@ impl SignIns {
     /// The same flow, once its person has come back.
     #[crate::boxed]
     pub async fn with_person(&self, flow: &Flow, person: &SignedIn) -> Result<Flow> {
-        let key = self.connections.sealing_key().await?;
-        let sealed = key.seal(&flow.context(), &json::to_text(person).into(), self.clock.random());
+        let sealed = self.sealer.seal(&flow.context(), person).await?;
         Ok(Flow { person: Some(sealed), ..flow.clone() })
     }
 
     /// Who has come back in this flow, if anyone has.
     #[crate::boxed]
     pub async fn person(&self, flow: &Flow) -> Result<Option<SignedIn>> {
-        let key = self.connections.sealing_key().await?;
-        let text = flow.person.as_ref().and_then(|sealed| key.open(&flow.context(), sealed).ok());
-        Ok(text.and_then(|text| serde_json::from_str(text.expose_secret()).ok()))
+        let Some(sealed) = &flow.person else { return Ok(None) };
+        self.sealer.open(&flow.context(), sealed).await
     }
 
     async fn issuer(&self, name: &str) -> Result<StoredIssuer> {

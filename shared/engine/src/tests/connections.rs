@@ -102,7 +102,7 @@ async fn a_link_connects_its_end_user_once() {
 #[tokio::test(start_paused = true)]
 async fn a_running_process_takes_up_a_new_sealing_key_and_still_opens_what_the_old_one_sealed() {
     let fixture = Fixture::new().await;
-    let key = async || fixture.base.connections.sealing_key().await.unwrap();
+    let key = async || fixture.base.sealer.key().await.unwrap();
     let before = key().await.seal("token", &"hush".into(), 7);
     fixture.vault.rotate_sealing_key("newer");
     tokio::time::advance(SEALING_KEY_CACHE_TIME).await;

@@ -44,7 +44,7 @@ impl CallStore {
         let Some(originals) = call.originals() else { return Ok(None) };
         let (mut record, id) = (Invocation::clone(&call.record), call.record.id);
         let values = (originals, Bindings::take(&mut record));
-        let text = self.config.keys.seal(&context(environment, id), &values).await?;
+        let text = self.config.keys.sealer.seal(&context(environment, id), &values).await?;
         if text.len() <= MAX_INLINE_SIZE {
             return Ok(Some(Box::new(Sealing {
                 record,
@@ -82,7 +82,7 @@ impl CallStore {
             }
         };
         let context = context(environment, id);
-        let opened = self.config.keys.open::<(Originals, Bindings)>(&context, &text).await?;
+        let opened = self.config.keys.sealer.open::<(Originals, Bindings)>(&context, &text).await?;
         let Some((originals, bindings)) = opened else { return Ok(false) };
         bindings.restore(&mut call.record);
         call.masking.get_or_insert_default().originals = originals;
