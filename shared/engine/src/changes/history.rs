@@ -13,11 +13,12 @@ use writ_domain::digest::Digest;
 use writ_domain::id::{ChangeId, Serial};
 use writ_domain::json;
 
+use super::backtest_pages::BacktestPages;
 use super::held::Held;
 use crate::base::Base;
 use crate::identity::{Caller, Permit, can};
 use crate::ledger::Budgets;
-use crate::ports::{Condition, Key, Put, Range, Stamp, Write};
+use crate::ports::{Put, Stamp, Write};
 use crate::runtime::{Clock, Deadline, poll};
 use crate::storage::{Page, PageRequest, Source, Storage, layout, record};
 use crate::{Error, Result};
@@ -26,9 +27,6 @@ use crate::{Error, Result};
 pub(super) const APPROVAL_TIMEOUT: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// How long a dry run can be read, and a part be used.
 pub(crate) const PLAN_LIFETIME: SignedDuration = SignedDuration::from_hours(1);
-/// How many of a backtest's changed calls its summary names.
-const MAX_SAMPLED_CALLS: usize = 100;
-
 /// The steps of a change, and what else its plan said.
 #[derive(Default, Serialize, Deserialize)]
 pub struct ChangeDetails {
@@ -60,7 +58,7 @@ pub(crate) struct StoredChange {
     pub author: Party,
     /// The name of its [`ChangeDetails`].
     details: Digest,
-    keep_until: Timestamp,
+    pub keep_until: Timestamp,
     /// What it needs to be applied, for as long as it waits.
     pub held: Held,
 }
@@ -70,15 +68,6 @@ impl StoredChange {
     fn is_listed(&self) -> bool {
         self.summary.status != ChangeStatus::Planned && self.summary.step_count > 0
     }
-}
-
-/// A backtest as one page left it. Page 0 has judged nothing.
-#[derive(Serialize, Deserialize)]
-struct BacktestPage {
-    /// The name of its [`Backtest`].
-    state: Digest,
-    /// Its report, with the first changed calls of all the pages so far.
-    summary: BacktestReport,
 }
 
 /// Who makes a change, and on what.
@@ -93,6 +82,7 @@ pub(crate) struct Origin<'a> {
 
 /// Stores and reads changes.
 pub struct History {
+    pub(crate) backtests: BacktestPages,
     budgets: Arc<Budgets>,
     storage: Arc<Storage>,
     clock: Arc<Clock>,
@@ -101,7 +91,7 @@ pub struct History {
 impl History {
     pub(crate) fn new(base: &Base) -> Self {
         let Base { budgets, storage, clock, .. } = base.clone();
-        Self { budgets, storage, clock }
+        Self { backtests: BacktestPages::new(&storage), budgets, storage, clock }
     }
 
     /// Lists the changes, newest first.
@@ -163,7 +153,7 @@ impl History {
         if !caller.can::<can::ReadActions>() {
             return Ok(None);
         }
-        self.newest_backtest(caller.environment(), change.id).await
+        self.backtests.summary(caller.environment(), change.id).await
     }
 
     /// A change that is the caller's own, or that the caller may audit or be asked to decide.
@@ -248,7 +238,9 @@ impl History {
         stored.details = name;
         let mut writes = Vec::from_iter(write);
         if let Some(backtest) = &backtest {
-            writes.extend(self.backtest_writes(environment, &stored, 0, backtest, by).await?);
+            writes.extend(
+                self.backtests.writes(environment, id, stored.keep_until, 0, backtest, by).await?,
+            );
         }
         Ok((stored, writes))
     }
@@ -289,65 +281,8 @@ impl History {
         })
     }
 
-    /// Reads a change's backtest as a page left it.
-    pub(crate) async fn backtest(
-        &self,
-        environment: &str,
-        id: ChangeId,
-        page: u32,
-    ) -> Result<Option<Backtest>> {
-        match self.storage.load::<BacktestPage>(&page_key(environment, id, page)).await? {
-            Some((page, _)) => {
-                self.storage.document(&layout::of_change(environment, id.0), &page.state).await
-            }
-            None => Ok(None),
-        }
-    }
-
-    /// The summary of the last page of a change's backtest.
-    pub(crate) async fn newest_backtest(
-        &self,
-        environment: &str,
-        id: ChangeId,
-    ) -> Result<Option<BacktestReport>> {
-        let range =
-            Range { descending: true, ..Range::first(layout::of_change(environment, id.0), 1) };
-        let newest = self.storage.range(&range).await?.first().map(record::decode::<BacktestPage>);
-        Ok(newest.transpose()?.map(|page| page.summary))
-    }
-
-    /// The writes of a backtest's next page. The first fails if that page has been written.
-    pub(crate) async fn backtest_writes(
-        &self,
-        environment: &str,
-        of: &StoredChange,
-        page: u32,
-        backtest: &Backtest,
-        by: Deadline,
-    ) -> Result<Vec<Write>> {
-        let (id, report) = (of.summary.id, &backtest.report);
-        let earlier = if page == 0 { None } else { self.newest_backtest(environment, id).await? };
-        let sample = earlier.into_iter().flat_map(|its| its.changed).chain(report.changed.clone());
-        let summary =
-            BacktestReport { changed: sample.take(MAX_SAMPLED_CALLS).collect(), ..report.clone() };
-        let prefix = layout::of_change(environment, id.0);
-        let (state, document) =
-            self.storage.put_document(&prefix, backtest, of.keep_until, by).await?;
-        let put = record::put(
-            page_key(environment, id, page),
-            &BacktestPage { state, summary },
-            Condition::Absent,
-        );
-        let put = Write::Put(Put { expires_at: Some(of.keep_until), ..put });
-        Ok([put].into_iter().chain(document).collect())
-    }
-
     /// A change, unless it is past its retention, however long the store takes to remove it.
     fn unexpired(&self, stored: StoredChange) -> Option<StoredChange> {
         (stored.summary.status.is_open() || self.clock.now() < stored.keep_until).then_some(stored)
     }
-}
-
-fn page_key(environment: &str, id: ChangeId, page: u32) -> Key {
-    Key::new(layout::of_change(environment, id.0), format!("{page:010}"))
 }

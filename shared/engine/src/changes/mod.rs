@@ -5,6 +5,7 @@ mod accounts;
 mod actions;
 mod audit;
 mod author;
+mod backtest_pages;
 mod chain;
 mod deliveries;
 mod draft;

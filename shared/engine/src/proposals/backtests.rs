@@ -57,10 +57,11 @@ impl Backtests {
     ) -> Result<BacktestReport> {
         let id = change.summary.id;
         loop {
-            if let Some(known) = self.history.backtest(environment, id, page).await? {
+            if let Some(known) = self.history.backtests.load(environment, id, page).await? {
                 return Ok(known.report);
             }
-            let earlier = self.history.backtest(environment, id, page.saturating_sub(1)).await?;
+            let earlier =
+                self.history.backtests.load(environment, id, page.saturating_sub(1)).await?;
             let Some(mut backtest) = earlier.filter(|its| its.report.next_cursor.is_some()) else {
                 return Err(Error::NotFound(format!(
                     "The change {id} has no replay with a page {page}."
@@ -68,8 +69,11 @@ impl Backtests {
             };
             let has_more = self.go_on(environment, &mut backtest, by.within(PAGE_TIMEOUT)).await?;
             backtest.end_page(has_more.then_some(page + 1));
-            let writes =
-                self.history.backtest_writes(environment, change, page, &backtest, by).await?;
+            let writes = self
+                .history
+                .backtests
+                .writes(environment, id, change.keep_until, page, &backtest, by)
+                .await?;
             if self.storage.commit(writes, by).await?.is_applied() {
                 return Ok(backtest.report);
             }

@@ -112,7 +112,7 @@ impl ChangeSteps {
         if !has_author || approval.expires_at <= self.clock.now() {
             self.approvals.end_change(revision, id, *by).await?;
         } else {
-            let report = self.history.newest_backtest(environment, id).await?;
+            let report = self.history.backtests.summary(environment, id).await?;
             let Some(page) = report.and_then(|its| its.next_cursor?.parse().ok()) else {
                 return Ok(());
             };
