@@ -4,7 +4,7 @@
 //! owns the thing being approved commits them with its own.
 
 mod cancellation;
-mod count;
+
 mod filter;
 mod free_form;
 mod masked;

@@ -128,7 +128,7 @@ impl Accounts {
         filter: ConnectionFilter,
     ) -> Result<Page<ConnectionSummary>> {
         let (environment, user) =
-            (caller.environment(), end_user(caller, filter.end_user.as_deref())?);
+            (caller.environment(), caller.end_user_meant(filter.end_user.as_deref())?);
         let is_wanted = |id: &String| filter.integration.as_ref().is_none_or(|wanted| wanted == id);
         if user.is_none() {
             let page =
@@ -208,7 +208,7 @@ impl Accounts {
         Ok(Connection {
             owner: Owner {
                 integration: id.clone(),
-                end_user: end_user(caller, account.end_user.as_deref())?,
+                end_user: caller.end_user_meant(account.end_user.as_deref())?,
             },
             bounds: stored.integration.bounds(account.host.as_deref())?,
             connected_at: self.clock.new_id::<Serial>().time(),
@@ -232,15 +232,5 @@ fn leave_head(draft: &Draft, end_user: Option<&str>) {
     draft.leave_head();
     if end_user.is_some() {
         draft.exempt();
-    }
-}
-
-/// The end user that a request is about. One that acts for an end user can name no other.
-fn end_user(caller: &Caller, named: Option<&str>) -> Result<Option<String>> {
-    match (caller.end_user(), named) {
-        (Some(own), Some(named)) if own != named => {
-            Err(Error::Forbidden(format!("This request acts only for the end user {own}.")))
-        }
-        (own, named) => Ok(own.or(named).map(str::to_owned)),
     }
 }

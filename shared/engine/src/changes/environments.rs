@@ -10,8 +10,9 @@ use writ_domain::change::Protection;
 use writ_domain::fields::{Fields, Read};
 use writ_domain::rule;
 
+use super::author::Author;
 use super::draft::Draft;
-use super::publisher::{Author, Publisher};
+use super::publisher::Publisher;
 use crate::config::{Config, Head, Revision};
 use crate::identity::Root;
 use crate::ports::{Condition, Key, Write};

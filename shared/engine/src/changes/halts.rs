@@ -8,10 +8,11 @@ use utoipa::ToSchema;
 use writ_domain::fields::{Fields, Read};
 use writ_domain::rule;
 
+use super::author::Author;
 use super::draft::Draft;
 use super::environments::Environment;
 use super::precedence::Priority;
-use super::publisher::{Author, Publisher};
+use super::publisher::Publisher;
 use crate::base::Base;
 use crate::config::{Halt, Revision};
 use crate::identity::{Permit, can};

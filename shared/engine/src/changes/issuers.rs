@@ -13,10 +13,11 @@ use writ_domain::access::DEFAULT_ENVIRONMENT;
 use writ_domain::fault::Faults;
 use writ_domain::issuer::{Issuer, IssuerAccess, IssuerWrite, issuer_name};
 
+use super::author::Author;
 use super::draft::Draft;
 use super::environments::existing_environment;
 use super::precedence::Priority;
-use super::publisher::{Author, Publisher};
+use super::publisher::Publisher;
 use crate::base::Base;
 use crate::config::{Config, StoredIssuer};
 use crate::identity::{Names, Root};

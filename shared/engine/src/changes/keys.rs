@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use writ_domain::access::{ApiKey, Bearer, DEFAULT_ENVIRONMENT, NewKey};
 
+use super::author::Author;
 use super::draft::Draft;
 use super::environments::existing_environment;
 use super::precedence::Priority;
-use super::publisher::{Author, Publisher};
+use super::publisher::Publisher;
 use crate::approvals::Approvals;
 use crate::base::Base;
 use crate::config::{Config, StoredKey};

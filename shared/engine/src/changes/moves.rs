@@ -36,12 +36,12 @@ pub(super) async fn moves<'a>(
 
 /// How much of a commit has been taken up.
 #[derive(Default)]
-pub(super) struct Room {
+pub(super) struct CommitRoom {
     writes: usize,
     bytes: usize,
 }
 
-impl Room {
+impl CommitRoom {
     /// Counts so many writes and bytes, and says whether all that has been counted fits.
     pub fn take(&mut self, writes: usize, bytes: usize) -> bool {
         (self.writes, self.bytes) = (self.writes + writes, self.bytes + bytes);

@@ -16,7 +16,7 @@ use writ_domain::id::ChangeId;
 
 use super::chain::{Signature, Tip};
 use super::draft::Contents;
-use super::moves::{Room, moves};
+use super::moves::{CommitRoom, moves};
 use crate::base::Base;
 use crate::config::{Config, Head, SettingWrite};
 use crate::ports::{Condition, Item, Key, Lane, Put, Range, Stamp, Write};
@@ -122,7 +122,7 @@ impl Overlay<'_> {
                     return Err(Error::unavailable("another process has published a change"));
                 }
             };
-            let mut room = Room::default();
+            let mut room = CommitRoom::default();
             let batch = items[written..].iter().take_while(|put| room.take(1, put.body.len()));
             let batch: Vec<_> = batch.cloned().map(Write::Put).collect();
             if batch.is_empty() {
@@ -177,7 +177,7 @@ impl Overlay<'_> {
         let settings = settings.collect::<Result<Vec<SettingWrite>>>()?;
         let mut moved =
             moves(&self.all.storage, environment, revision, &settings).await?.into_iter();
-        let (mut room, mut writes) = (Room::default(), Vec::new());
+        let (mut room, mut writes) = (CommitRoom::default(), Vec::new());
         for item in &items {
             let mut next = tip.clone();
             let mut its = match is_audit(&item) {

@@ -4,12 +4,7 @@
 //! and processes the first commit wins. An urgent change that has lost asks for precedence in the
 //! store, and the others start no new try until it is through.
 
-use std::collections::HashMap;
-use std::sync::Arc;
 use std::time::Duration;
-
-use parking_lot::Mutex;
-use tokio::sync::OwnedMutexGuard;
 
 use crate::ports::{Condition, Stamp, Write};
 use crate::runtime::Deadline;
@@ -24,20 +19,6 @@ pub(crate) enum Priority {
     Ordinary,
     Halt,
     Revocation,
-}
-
-/// A process's queues of changes, by environment and priority.
-#[derive(Default)]
-pub(super) struct Turns(Mutex<HashMap<(String, Priority), Turn>>);
-
-type Turn = Arc<tokio::sync::Mutex<()>>;
-
-impl Turns {
-    /// Waits for the changes that came earlier to the same queue.
-    pub async fn take(&self, environment: &str, priority: Priority) -> OwnedMutexGuard<()> {
-        let turn = self.0.lock().entry((environment.to_owned(), priority)).or_default().clone();
-        turn.lock_owned().await
-    }
 }
 
 /// One change's part in asking for precedence and in giving it.

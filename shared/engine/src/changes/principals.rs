@@ -10,10 +10,11 @@ use writ_domain::access::{Role, Scope};
 use writ_domain::fields::{Fields, Read};
 use writ_domain::rule;
 
+use super::author::Author;
 use super::draft::Draft;
 use super::halts::{Detail, HaltRequest};
 use super::precedence::Priority;
-use super::publisher::{Author, Publisher};
+use super::publisher::Publisher;
 use crate::approvals::Approvals;
 use crate::base::Base;
 use crate::config::{Revision, StoredKey, Suspension};

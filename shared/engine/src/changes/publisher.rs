@@ -11,13 +11,13 @@ use writ_domain::event::Event;
 use writ_domain::id::ChangeId;
 use writ_domain::json;
 
-pub(crate) use super::author::Author;
+use super::author::Author;
 use super::chain::{ChainEnd, Tip};
 use super::draft::{Contents, Draft, Guard};
 use super::history::{Entry, History, Origin, StoredChange};
-use super::moves::{Room, moves};
+use super::moves::{CommitRoom, moves};
 use super::overlay::{Overlay, Overlays};
-use super::precedence::{Precedence, Turns};
+use super::precedence::{Precedence, Priority};
 use super::staging::Staging;
 use super::waiting::Waiting;
 use crate::base::Base;
@@ -26,8 +26,8 @@ use crate::identity::{NOT_A_KEY, current_principal};
 use crate::ledger::Budgets;
 use crate::outbox::Outbox;
 use crate::ports::{Condition, Lane, Stamp, Write};
-use crate::runtime::Clock;
 use crate::runtime::workload::{HEAVY, offload};
+use crate::runtime::{Clock, Turns};
 use crate::secrets::Secrets;
 use crate::storage::idempotency::{KeptAnswer, PriorAnswer};
 use crate::storage::{Committed, Scheduler, Storage, layout, record};
@@ -45,7 +45,8 @@ pub(crate) struct Publisher {
     history: History,
     overlays: Overlays,
     waiting: Waiting,
-    turns: Turns,
+    /// This process's queues of changes, by environment and priority.
+    turns: Turns<(String, Priority)>,
 }
 
 /// What stays the same over one change's tries.
@@ -89,7 +90,7 @@ impl Publisher {
             history: History::new(base),
             overlays: Overlays::new(base),
             waiting: Waiting::new(base),
-            turns: Turns::default(),
+            turns: Turns::new(1),
         }
     }
 
@@ -107,7 +108,7 @@ impl Publisher {
         let author = &author.into();
         let Author { environment, priority, deadline, .. } = *author;
         let mut precedence = Precedence::new(&self.storage, environment, priority);
-        let turn = self.turns.take(environment, priority).await;
+        let turn = self.turns.take(&(environment.to_owned(), priority)).await;
         let (id, at) = author.resumes.unwrap_or_else(|| (self.clock.new_id(), self.clock.now()));
         let run = Run { author, id, at, staging: Arc::new(Staging::new(&self.secrets)) };
         let tries = async {
@@ -263,10 +264,10 @@ impl Publisher {
         contents: &Contents,
     ) -> Result<Option<Vec<Write>>> {
         let Contents { settings, events, writes, .. } = contents;
-        let mut room = Room::default();
+        let mut room = CommitRoom::default();
         let fits = room.take_all(writes.values())
             && events.iter().all(|its| room.take(1, json::size(its)));
-        if !fits || !Room::default().take(settings.len(), 0) {
+        if !fits || !CommitRoom::default().take(settings.len(), 0) {
             return Ok(None);
         }
         let (environment, revision) =

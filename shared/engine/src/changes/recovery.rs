@@ -8,8 +8,9 @@ use writ_domain::access::DEFAULT_ENVIRONMENT;
 use writ_domain::fields::{Fields, Read};
 use writ_domain::rule;
 
+use super::author::Author;
 use super::draft::Draft;
-use super::publisher::{Author, Publisher};
+use super::publisher::Publisher;
 use crate::Result;
 use crate::base::Base;
 use crate::identity::Root;

@@ -130,12 +130,8 @@ impl Erasures {
     /// Refuses an id that names no call, since a slip would leave the data where it is. A caller that
     /// acts for an end user can erase no other's.
     async fn check(&self, caller: &Caller, request: &ErasureRequest) -> Result<()> {
-        let (own, named) = (caller.end_user(), request.end_user_id.as_deref());
-        if let Some((own, _)) = own.zip(named).filter(|(own, named)| own != named) {
-            return Err(Error::Forbidden(format!(
-                "This request acts only for the end user {own}."
-            )));
-        }
+        caller.end_user_meant(request.end_user_id.as_deref())?;
+        let own = caller.end_user();
         let ids = &request.invocation_ids;
         let reads =
             ids.iter().map(|id| self.calls.end_user_of(caller.environment(), *id)).collect();

@@ -130,6 +130,17 @@ impl Caller {
         self.end_user.as_deref()
     }
 
+    /// The end user that a request is about: its own, or else the one that it names. A request that
+    /// acts for an end user can name no other.
+    pub(crate) fn end_user_meant(&self, named: Option<&str>) -> Result<Option<String>> {
+        match (self.end_user(), named) {
+            (Some(own), Some(named)) if own != named => {
+                Err(Error::Forbidden(format!("This request acts only for the end user {own}.")))
+            }
+            (own, named) => Ok(own.or(named).map(str::to_owned)),
+        }
+    }
+
     /// The caller as records name it.
     pub(crate) fn party(&self) -> Party {
         let (principal, authority) = (self.name().to_owned(), self.principal.authority);

@@ -18,3 +18,4 @@ pub(crate) use deadline::poll;
 pub(crate) use room::{Holder, Place, Room};
 pub use tasks::Tasks;
 pub(crate) use tasks::requeue;
+pub(crate) use turns::Turns;

@@ -45,17 +45,8 @@ impl Drafting<'_> {
                 client_secret: client_secret.filter(|_| step.secret != SecretEdit::Removed),
                 built_in: false,
             };
-            let event = match step.verb {
-                Verb::Remove => "integration.deleted",
-                Verb::Create => "integration.created",
-                _ => "integration.updated",
-            };
-            if step.verb == Verb::Remove {
-                draft.delete::<StoredIntegration>(id)
-            } else {
-                draft.put(&stored)
-            }
-            draft.audit(event, id, &IntegrationSummary::from(&stored));
+            let event = self.put_or_delete(step.verb, &stored);
+            draft.audit(&event, id, &IntegrationSummary::from(&stored));
             ids.push(id.clone());
         }
         Ok(ids)

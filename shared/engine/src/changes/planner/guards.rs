@@ -29,20 +29,8 @@ impl Drafting<'_> {
                 updated_at: draft.at,
                 updated_by: self.author.to_owned(),
             };
-            let (id, event) = (
-                policy.id.to_string(),
-                match step.verb {
-                    Verb::Remove => "policy.deleted",
-                    Verb::Create => "policy.created",
-                    _ => "policy.updated",
-                },
-            );
-            if policy.deleted {
-                draft.delete::<Policy>(&id)
-            } else {
-                draft.put(&policy)
-            }
-            draft.audit(event, &terms.name, &policy);
+            let (id, event) = (policy.id.to_string(), self.put_or_delete(step.verb, &policy));
+            draft.audit(&event, &terms.name, &policy);
             draft.put(&PolicyVersion(policy));
             ids.push(id);
         }

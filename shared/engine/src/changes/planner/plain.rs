@@ -16,17 +16,8 @@ impl Drafting<'_> {
     }
 
     fn plain_item<T: Setting>(&self, verb: Verb, item: &T) -> String {
-        let name = item.name();
-        let event = match verb {
-            Verb::Remove => "deleted",
-            Verb::Create => "created",
-            _ => "updated",
-        };
-        match verb {
-            Verb::Remove => self.draft.delete::<T>(&name),
-            _ => self.draft.put(item),
-        }
-        self.draft.audit(&format!("{}.{event}", T::KIND), &name, item);
+        let (name, event) = (item.name(), self.put_or_delete(verb, item));
+        self.draft.audit(&event, &name, item);
         name
     }
 }
