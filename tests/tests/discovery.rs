@@ -71,6 +71,21 @@ async fn a_read_that_fails_clashes_or_needs_approval_spoils_nothing_else_and_par
 }
 
 #[tokio::test]
+async fn a_read_that_needs_approval_once_its_lookups_are_known_is_left_out_and_asks_nobody() {
+    let writ = Gateway::start().await;
+    let url = format!("{PROVIDER}/plan");
+    writ.action(json!({"name": "get_plan", "method": "GET", "urlTemplate": url})).await;
+    include(&writ, "usage", "usage", json!({"lookups": {"plan": {"action": "get_plan"}}})).await;
+    writ.policy(json!({"matchActionName": "usage", "condition": "lookup.plan.private"})).await;
+    writ.provider.always(Answer::json(200, json!({"private": true})));
+    let reply = writ.agent.get("/snapshot").await;
+    let message = "A policy requires approval for it, so it was not called.";
+    assert_eq!(writ.approver.get("/approvals").await.ok(), json!([]));
+    has(&reply.body["errors"][0], json!({"action": "usage", "message": message}));
+    assert_eq!(writ.provider.count(), 1);
+}
+
+#[tokio::test]
 async fn the_compatibility_document_follows_an_actions_version() {
     let writ = Gateway::start().await;
     let resolution = json!({"rerenders": ["page"]});

@@ -132,7 +132,7 @@ impl InvokeServices {
             capacity: base.capacity.clone(),
             screen: Screen::new(base),
             public_calls: PublicCalls::new(base, &pipeline.sender),
-            snapshots: Snapshots::new(&invoker, &clock),
+            snapshots: Snapshots::new(&invoker),
             investigations: Investigations::new(&pipeline.calls, &clock),
             read_backs: pipeline.read_backs.clone(),
             replays: Arc::new(Replays::new(base, pipeline)),

@@ -45,6 +45,7 @@ async fn invoke(
         idempotency_key,
         guard_repeats: false,
         progress: Progress::default(),
+        may_await_approval: true,
         max_wait: None,
     };
     Ok(accepted(&services.invoker.invoke(&caller, invoke).await?).await)

@@ -45,6 +45,8 @@ pub struct Invoke {
     pub idempotency_key: Option<String>,
     /// Whether a write with no key that is identical to a recent one is taken for a repeat of it.
     pub guard_repeats: bool,
+    /// Whether a call that needs approval may wait for it. If not, it is refused and nothing is stored.
+    pub may_await_approval: bool,
     pub progress: Progress,
     /// How long to wait for a long call, or for the call that this one repeats, before answering that
     /// it is running.
@@ -59,6 +61,7 @@ impl Invoke {
             request: InvokeRequest { input: input.into(), links: Links::default() },
             idempotency_key: None,
             guard_repeats: false,
+            may_await_approval: true,
             progress: Progress::default(),
             max_wait: None,
         }
@@ -202,6 +205,9 @@ impl Invoker {
                 self.parked.queue(revision, admitted, by).await
             }
             Effect::AutoApprove => self.executor.execute(revision, admitted, by).await,
+            Effect::RequireApproval if !invoke.may_await_approval => Err(Error::Forbidden(
+                "A policy requires approval for it, so it was not called.".into(),
+            )),
             Effect::RequireApproval => {
                 telemetry::enter(Stage::Park);
                 self.parked.park(caller, &action, admitted).await

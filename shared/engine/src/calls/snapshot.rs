@@ -8,15 +8,12 @@ use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 
 use utoipa::ToSchema;
-use writ_domain::invocation::{Input, Links, Status};
-use writ_domain::policy::Effect;
+use writ_domain::invocation::{Input, Status};
 use writ_domain::sizes;
 
-use super::admit::admit;
 use super::invoke::{Invoke, Invoker};
 use crate::config::Action;
 use crate::identity::{Caller, Permit, can};
-use crate::runtime::Clock;
 use crate::{Error, Result};
 
 const MAX_CONCURRENT_CALLS: usize = 64;
@@ -53,8 +50,7 @@ enum Node {
 enum Omission {
     #[error("Another action's output is already at, above or below this key.")]
     KeyTaken,
-    #[error("A policy requires approval for it, so it was not called.")]
-    NeedsApproval,
+
     #[error("The reply is too large, or is not text.")]
     UnusableReply,
     #[error("{0}")]
@@ -66,12 +62,11 @@ enum Omission {
 /// Takes snapshots.
 pub struct Snapshots {
     invoker: Arc<Invoker>,
-    clock: Arc<Clock>,
 }
 
 impl Snapshots {
-    pub(crate) fn new(invoker: &Arc<Invoker>, clock: &Arc<Clock>) -> Self {
-        Self { invoker: invoker.clone(), clock: clock.clone() }
+    pub(crate) fn new(invoker: &Arc<Invoker>) -> Self {
+        Self { invoker: invoker.clone() }
     }
 
     /// Calls every action that has a place in the snapshot and is open to the caller. A read that
@@ -116,14 +111,10 @@ impl Snapshots {
         caller: &Permit<can::Invoke>,
         action: &Action,
     ) -> Result<Box<RawValue>, Omission> {
-        let input = Input::default;
+        let plain = Invoke::plain(action.id.to_string(), Input::default());
         // Looking at a snapshot must never put a request in front of a person.
-        let trial = admit(caller, action, self.clock.new_id(), input(), Links::default()).await?;
-        if trial.call.record.decision.effect == Effect::RequireApproval {
-            return Err(Omission::NeedsApproval);
-        }
-        let call =
-            self.invoker.invoke(caller, Invoke::plain(action.id.to_string(), input())).await?;
+        let invoke = Invoke { may_await_approval: false, ..plain };
+        let call = self.invoker.invoke(caller, invoke).await?;
         let state = call.record.state();
         let Some(reply) = call.reply.filter(|_| state.status() == Status::Succeeded) else {
             let why = state.error().unwrap_or("Its outcome could not be recorded.");
