@@ -73,6 +73,8 @@ struct StoredPreview {
     lookups: Lookups,
     allowances: Vec<Allowance>,
     expires_at: Timestamp,
+    /// When it is removed. In format 1 that was always [`RETENTION`] after it expired.
+    keep_until: Option<Timestamp>,
 }
 
 /// Makes and reads previews.
@@ -137,8 +139,9 @@ impl Previews {
         let data_ttl = admitted.version.spec.data_ttl_seconds;
         let retention =
             data_ttl.map_or(RETENTION, |ttl| RETENTION.min(SignedDuration::from_secs(ttl.into())));
-        let record = *record;
-        let stored = StoredPreview { record, input, review, lookups, allowances, expires_at };
+        let (record, keep_until) = (*record, Some(expires_at + retention));
+        let stored =
+            StoredPreview { record, input, review, lookups, allowances, expires_at, keep_until };
         let mut puts =
             vec![record::put(layout::preview(environment, id), &stored, Condition::Absent)];
         if let Some(sealed) = sealed {
@@ -152,7 +155,7 @@ impl Previews {
             let key = Key::new(layout::previews_for(environment, user), id.0.to_string());
             puts.push(record::put(key, &(), Condition::Always));
         }
-        let expiring = |put| Write::Put(Put { expires_at: Some(expires_at + retention), ..put });
+        let expiring = |put| Write::Put(Put { expires_at: keep_until, ..put });
         let mut writes: Vec<_> = puts.into_iter().map(expiring).collect();
         budgets.charge(&mut writes);
         if let Committed::Blocked(blocked) = self.storage.commit(writes, caller.deadline).await? {
@@ -234,6 +237,10 @@ impl Previews {
         let missing = || Error::not_found("preview", id);
         let key = layout::preview(caller.environment(), id.parse().map_err(|_| missing())?);
         let (stored, _) = self.storage.load::<StoredPreview>(&key).await?.ok_or_else(missing)?;
+        // The store may take days to remove an item that has expired.
+        if stored.keep_until.unwrap_or(stored.expires_at + RETENTION) <= self.clock.now() {
+            return Err(missing());
+        }
         CallLog::check_may_read(caller, &stored.record)?;
         Ok(stored)
     }
@@ -245,7 +252,7 @@ fn context(environment: &str, id: PreviewId) -> String {
 
 impl StoredPreview {
     async fn show(self, caller: &Caller) -> Result<Preview> {
-        let Self { record, input, review, lookups, allowances, expires_at } = self;
+        let Self { record, input, review, lookups, allowances, expires_at, .. } = self;
         Ok(Preview {
             id: PreviewId(record.id.0),
             request: caller.revision.shown_request(&record, &input).await?,

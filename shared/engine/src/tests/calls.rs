@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use writ_domain::invocation::{Grade, Status};
+use writ_domain::invocation::{Grade, PreviewRequest, Status};
 
 use super::{Fixture, command};
 use crate::calls::{Call, CallFilter, Invoke};
@@ -146,4 +146,18 @@ async fn a_snapshot_leaves_out_a_read_that_needs_approval() {
     let snapshot = serde_json::to_value(snapshot.unwrap()).unwrap();
     assert_eq!(snapshot["data"], json!({"shop": {"open": {"stock": 3}}}));
     assert_eq!(snapshot["errors"][0]["action"], "gated");
+}
+
+#[tokio::test]
+async fn a_preview_past_its_retention_is_gone_though_the_store_still_has_it() {
+    for (fields, kept_for) in [(json!({}), 86_400), (json!({"dataTtlSeconds": 3600}), 3600)] {
+        let fixture = with_action(fields).await;
+        let (previews, agent) = (fixture.invoking().previews, fixture.permit(&fixture.agent).await);
+        let request = PreviewRequest { input: json!({}).into(), ttl_seconds: 900, run_id: None };
+        let id = previews.create(&agent, "send", request).await.unwrap().id.to_string();
+        fixture.clock.advance(Duration::from_secs(kept_for));
+        assert!(previews.get(&agent, &id).await.is_ok());
+        fixture.clock.advance(Duration::from_secs(900));
+        assert!(matches!(previews.get(&agent, &id).await, Err(Error::NotFound(_))));
+    }
 }
