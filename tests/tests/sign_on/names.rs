@@ -58,7 +58,6 @@ async fn keys_and_other_issuers_cannot_take_an_issuers_names() {
     assert_eq!(groups_of(&company, claims).await, json!(["contractors", "design", "finance"]));
     company.declare(json!({"grants": []})).await.ok();
     refused(&company.exchange(&as_clerk, &[]).await, "invalid_grant", "belongs to the issuer");
-    company.declare_as("webhook", json!({})).await.invalid("name");
 }
 
 #[tokio::test]

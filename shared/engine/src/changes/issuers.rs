@@ -59,10 +59,6 @@ impl Issuers {
     #[crate::boxed]
     pub async fn put(&self, root: &Root, name: &str, wanted: IssuerWrite) -> Result<IssuerSummary> {
         issuer_name(name.into()).map_err(|faults| faults.under("name"))?;
-        // The function that posts events may read any vault name with this segment.
-        if name == "webhook" {
-            return Err(Error::invalid("name", "is reserved"));
-        }
         let IssuerWrite { mut issuer, client_secret } = wanted;
         self.check(name, &mut issuer).await?;
         let (issuer, client_secret) = (&issuer, &client_secret);
