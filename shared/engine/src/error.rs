@@ -98,10 +98,10 @@ pub enum Disabled {
     Deleted { action: String },
     #[error("The action {action} is disabled. An operator can enable it again.")]
     ByOperator { action: String },
-    #[error("The action {action} is not live: its vendor {vendor} is not enabled.")]
+    #[error("The action {action} cannot be called, because its vendor {vendor} is not enabled.")]
     VendorNotEnabled { action: String, vendor: String },
     #[error(
-        "The action {action} is not live: its vendor {vendor} has not been granted the scope {scope}."
+        "The action {action} cannot be called, because its vendor {vendor} has not been granted the scope {scope}."
     )]
     ScopeNotGranted { action: String, vendor: String, scope: String },
 }

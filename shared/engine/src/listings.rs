@@ -106,7 +106,7 @@ impl Listings {
             ListRequest { server: server.name.clone(), party, outcome: None },
         );
         self.storage
-            .commit(vec![self.passing(key.clone(), &request, Condition::Absent)], by)
+            .commit(vec![self.expiring(key.clone(), &request, Condition::Absent)], by)
             .await?
             .or_done_elsewhere();
         self.scheduler.enqueue(Lane::Dispatch, key.clone(), self.clock.now()).await;
@@ -189,7 +189,7 @@ impl Listings {
         request: ListRequest,
         mut writes: Vec<Write>,
     ) -> Result<()> {
-        writes.push(self.passing(
+        writes.push(self.expiring(
             layout::list_request(environment, id),
             &request,
             Condition::Always,
@@ -206,8 +206,8 @@ impl Listings {
         Ok(self.storage.load(&first_key(environment, server)).await?.map(|(first, _)| first))
     }
 
-    /// The write of an item that is soon of no use.
-    fn passing(&self, key: Key, data: &impl Serialize, condition: Condition) -> Write {
+    /// The write of an item that expires after [`RETENTION`].
+    fn expiring(&self, key: Key, data: &impl Serialize, condition: Condition) -> Write {
         Write::Put(Put {
             expires_at: Some(self.clock.now() + RETENTION),
             ..record::put(key, data, condition)

@@ -163,7 +163,7 @@ impl Approvals {
         }
     }
 
-    /// One that is past its own time is left to expire.
+    /// Whether a pending approval has lost its requester. One that is overdue is left to expire.
     async fn awaits_cancelling(&self, revision: &Revision, approval: &Approval) -> Result<bool> {
         let (authority, now) = (approval.requested_by.authority, self.clock.now());
         Ok(approval.status == ApprovalStatus::Pending

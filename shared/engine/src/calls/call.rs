@@ -18,7 +18,7 @@ use super::repeat::RepeatGuard;
 use crate::ledger::Metered;
 use crate::ports::Stamp;
 
-/// An invocation with its input and reply, both masked if it has a mask.
+/// A call's record with its input and reply, both masked if it has a mask.
 #[derive(Clone, Debug)]
 pub struct Call {
     /// Boxed, since every stage of a call takes it by value and keeps room for it.

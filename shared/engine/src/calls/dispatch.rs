@@ -82,7 +82,8 @@ impl Dispatcher {
             let policy =
                 unmet.map(|(quorum, _)| &quorum.policy_name).or(wanted.policy_name.as_ref());
             let policy = policy.map_or("", String::as_str);
-            let message = format!("The policy \"{policy}\" now wants more approvals than it has.");
+            let message =
+                format!("The policy \"{policy}\" now requires more approvals than this call has.");
             return self
                 .calls
                 .reject(revision, call, Error::refused(RejectionReason::PolicyDenies, message), by)

@@ -17,7 +17,8 @@ use crate::runtime::workload::offload;
 use crate::runtime::{Clock, Deadline};
 use crate::storage::{Storage, layout, record};
 
-/// A call's own outcome is waiting to be recorded, and the next 429 will do as well as this one.
+/// How long recording may take. It is short, since the call's own outcome has yet to be recorded,
+/// and the next 429 will do as well as this one.
 const RECORD_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Records and finds the pauses that providers ask for.

@@ -20,7 +20,7 @@ pub fn check_may_read_back(caller: &Caller, call: &Invocation) -> Result<()> {
     caller.check_owns_or_holds(&call.caller, Scope::ACTIONS_RESOLVE)
 }
 
-/// Refuses a caller who may not resolve, replay or add notes to this call: its own.
+/// Refuses the principal that made a call, who may not resolve it, replay it or add notes to it.
 pub fn check_may_resolve(caller: &Permit<can::Resolve>, call: &Invocation) -> Result<()> {
     caller.check_is_not(&call.caller, "resolve, replay or add notes to")
 }
@@ -46,7 +46,7 @@ impl Investigations {
         let request = |call: &mut Call| {
             if !call.record.can_be_read_back() {
                 return Err(Error::Conflict(format!(
-                    "No read-back could confirm {id}: it is settled, or its action has no rule that can."
+                    "No read-back could confirm {id}: its outcome is already final, or its action has no read-back that could find it."
                 )));
             }
             call.record.request_read_back(self.clock.now());

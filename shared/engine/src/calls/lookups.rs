@@ -76,7 +76,7 @@ impl Preflights {
                 .is_some_and(|its| its.integration.account_holder(party).is_some())
         {
             return Err(failed(
-                "under protection, an end user's account decides only calls on that account",
+                "it reads an end user's account, which a protected environment allows only for calls that use the same account",
             ));
         }
         let request = offload(call.input.size(), || lookup.input(&call.real_input().tree(), id))

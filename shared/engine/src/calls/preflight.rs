@@ -22,7 +22,7 @@ use crate::runtime::workload::offload;
 use crate::runtime::{Clock, Deadline};
 use crate::{Error, Result};
 
-/// It leaves the time that a claim needs.
+/// How long a preflight may take. It leaves the time that a claim needs.
 pub(super) const PREFLIGHT_TIMEOUT: Duration = Duration::from_secs(14);
 
 /// The facts that a second preflight of a stored call found.

@@ -206,16 +206,16 @@ impl Previews {
         let difference = if shown.expires_at <= self.clock.now() {
             "has expired"
         } else if then.action.id != now.action.id {
-            "is of another action"
+            "is for another action"
         } else if then.action.version_id != now.action.version_id {
-            "is of an earlier version of the action"
+            "is for an earlier version of the action"
         } else if then.caller.end_user != now.caller.end_user
             || !offload(shown.input.size() + call.input.size(), is_same_input).await
         {
-            "is of another input or end user"
+            "is for another input or end user"
         } else if now.decision.effect != Effect::AutoDeny && check_same_binding(then, now).is_err()
         {
-            "is of another account, or of something that has since changed at the provider"
+            "is for another account, or for something that has since changed at the provider"
         } else {
             return Ok(());
         };

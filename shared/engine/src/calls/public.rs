@@ -47,7 +47,7 @@ impl PublicCalls {
         Self { sender: sender.clone(), in_flight: InFlight::new(base), ledger, storage, clock }
     }
 
-    /// Calls a public action, unless a policy wants more than nobody's word for it.
+    /// Calls a public action, unless a policy denies it or requires approval.
     #[crate::boxed]
     pub async fn invoke(&self, revision: &Revision, action: &Action, input: Input) -> Result<Call> {
         if !action.is_public() {

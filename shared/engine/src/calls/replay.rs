@@ -19,9 +19,10 @@ use crate::identity::{Caller, Permit, can};
 use crate::runtime::Clock;
 use crate::{Error, Result};
 
-/// Providers keep an idempotency key for a day.
+/// How long after its first attempt a call may be replayed. Providers keep an idempotency key
+/// for a day.
 const REPLAY_WINDOW: SignedDuration = SignedDuration::from_hours(23);
-/// Keeps the record small.
+/// How often one call may be sent. Each attempt adds to its record.
 const MAX_ATTEMPTS: usize = 20;
 
 /// Replays unknown calls.
@@ -85,7 +86,7 @@ fn why_not_replayable(call: &Invocation, version: &Compiled, now: Timestamp) -> 
     let status = call.state().status();
     Some(match call.attempts().first() {
         _ if !version.program.backend().can_replay() => {
-            "is not of an adapter whose provider takes an idempotency key".to_owned()
+            "does not use an adapter whose provider takes an idempotency key, so it could happen twice".to_owned()
         }
         _ if status != Status::Unknown => format!("is {status}, not unknown"),
         None => {

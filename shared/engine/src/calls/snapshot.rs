@@ -48,7 +48,9 @@ enum Node {
 /// Why one action's output is left out.
 #[derive(Debug, thiserror::Error)]
 enum Omission {
-    #[error("Another action's output is already at, above or below this key.")]
+    #[error(
+        "Another action's snapshotKey is the same as this one, or one of them is inside the other."
+    )]
     KeyTaken,
 
     #[error("The reply is too large, or is not text.")]

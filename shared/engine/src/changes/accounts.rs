@@ -71,11 +71,11 @@ impl Accounts {
             if account.end_user.is_none() && all.get(&account.integration).is_some_and(is_own) {
                 return Err(Error::invalid(
                     "integration",
-                    "fetches the workspace's token by itself",
+                    "signs in with its own client, so the workspace's account cannot be given a token",
                 ));
             }
             if grant.refresh.is_some() && connection.bounds.token_url.is_none() {
-                let message = "needs an integration with oauth, to be used at its tokenUrl";
+                let message = "can be used only if the integration has oauth.tokenUrl, where Writ would redeem it";
                 return Err(Error::invalid("refreshToken", message));
             }
             let stored = self.connections.seal(environment, connection, grant).await?;
@@ -226,6 +226,8 @@ impl Accounts {
     }
 }
 
+/// Marks a draft as a change to a connection.
+///
 /// A connection makes no new revision. An end user's is that person's own affair, while the
 /// workspace's says where every call and lookup goes, and so is under protection.
 fn leave_head(draft: &Draft, end_user: Option<&str>) {

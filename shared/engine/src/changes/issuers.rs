@@ -166,7 +166,7 @@ impl Issuers {
         if let Some(other) = others.iter().find(takes_the_same) {
             return Err(Error::invalid(
                 "audience",
-                format!("is already that of the issuer {}", other.name),
+                format!("is already used by the issuer {}, which has the same URL", other.name),
             ));
         }
         if others.len() >= MAX_ISSUERS {

@@ -168,7 +168,7 @@ impl Principals {
         self.publisher.publish(&**caller, change).await
     }
 
-    /// A mistyped name must not pass for a principal that has been stopped.
+    /// Finds a principal that must exist, so that a mistyped name never seems to have been suspended.
     async fn summary(&self, revision: &Revision, name: &str) -> Result<PrincipalSummary> {
         self.summaries(revision)
             .await?

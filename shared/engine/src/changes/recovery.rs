@@ -1,4 +1,4 @@
-//! The root key's word on a store that is a copy.
+//! Recording whether a copied store was moved or restored, which only the root key may do.
 
 use std::sync::Arc;
 
@@ -18,7 +18,7 @@ use crate::ports::Lane;
 use crate::storage::{Lineage, Scheduler};
 
 /// Why calls are held, for operators.
-pub const HELD_CALLS: &str = "This store is a copy. Calls that were parked or approved in the original \
+pub const HELD_CALLS: &str = "This store is a copy. Calls that were waiting or approved in the original \
     may have been sent from it, so they are held until the holder of the root key says whether the \
     store was moved or restored.";
 

@@ -19,7 +19,8 @@ use crate::storage::{Storage, layout, record};
 use crate::{Error, Result};
 
 /// Why a change is not applied after all.
-pub(crate) const TOUCHED: &str = "What it touches has changed since it was planned.";
+pub(crate) const TOUCHED: &str =
+    "Something that this change touches has changed since it was planned. Submit it again.";
 
 /// Parks changes, and brings parked writes back.
 pub(crate) struct Waiting {
@@ -110,7 +111,10 @@ impl Waiting {
         }
         for HeldRecord { key, body, expires_at } in held.records.iter().cloned() {
             if expires_at.is_some_and(|end| end <= self.clock.now()) {
-                return Err(Error::Conflict("What it would have made has run out.".into()));
+                return Err(Error::Conflict(
+                    "The link that this change would have made has expired. Ask for a new one."
+                        .into(),
+                ));
             }
             let condition = Condition::Always;
             draft.write(match body {

@@ -93,7 +93,7 @@ impl Checkups {
                 let detail = "it is a copy, whose waiting calls are held until it is recovered";
                 Part::Store.check("identity", Status::Failed, detail)
             }
-            read => Part::Store.tried("identity", &read, "it holds no calls as a copy"),
+            read => Part::Store.tried("identity", &read, "it is not a copy that awaits recovery"),
         }
     }
 
@@ -121,11 +121,11 @@ fn check_clocks(probes: &[Probe], now: Timestamp) -> Option<Check> {
     Some(match worst > MAX_CLOCK_SKEW {
         true => {
             let detail = format!(
-                "two are {} s apart or more, and limits allow for {allowed}",
+                "two processes' clocks are at least {} s apart, and limits are exact only within {allowed} s",
                 worst.as_secs()
             );
             Part::Clock.check("processes", Status::Failed, detail)
         }
-        false => Part::Clock.check("processes", Status::Ok, "none was seen to disagree"),
+        false => Part::Clock.check("processes", Status::Ok, "their clocks agree"),
     })
 }

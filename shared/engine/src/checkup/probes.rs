@@ -61,7 +61,7 @@ impl Station {
     pub fn silence(self) -> &'static str {
         match self.lane() {
             _ if Self::RELAYED.contains(&self) => {
-                "no worker has taken a message that the worker of dispatch was to send"
+                "no worker has taken a message, which the dispatch worker should have sent to this queue"
             }
             Some(_) => "no worker has taken a message",
             None => "it has not run",

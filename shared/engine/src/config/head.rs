@@ -22,7 +22,7 @@ pub struct Head {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub later_halts: Vec<Halt>,
     pub live_actions: u32,
-    /// A process that does not know this field drops it, and so the history starts again after it.
+    /// The revisions that can still be read. A head of format 1 has none, and so starts its history.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) history: Option<HistoryBounds>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -1,7 +1,7 @@
 //! Issuers as they are stored.
 //!
 //! An issuer belongs to the whole deployment. What it grants in an environment is also a setting of
-//! that environment, so that a change to it bites at once and costs a request no read.
+//! that environment, so that a change to it takes effect at once and costs a request no read.
 
 use serde::{Deserialize, Serialize};
 use writ_domain::access::DEFAULT_ENVIRONMENT;

@@ -2,7 +2,7 @@
 //!
 //! Every change advances the environment's head, and every request reads the head first. A
 //! revision is a snapshot of the settings at its head, with a cache of its own that is filled as it is
-//! read. That is why a change bites at once on every instance, at the price of one read.
+//! read. That is why a change takes effect at once on every instance, at the price of one read.
 //!
 //! Only the newest revision keeps its cache. What is costly to build is in a pool that they share.
 //!
@@ -113,7 +113,9 @@ impl Config {
         if floor.is_some_and(|(floor, _)| head.revision < floor)
             && self.storage.get(&layout::head(environment)).await?.map(|item| item.stamp) == stamp
         {
-            return Err(Error::internal("the head is behind the configuration"));
+            return Err(Error::internal(
+                "the environment's head names an older revision than its stored configuration, so it has been set back",
+            ));
         }
         Ok(())
     }

@@ -22,7 +22,7 @@ use crate::runtime::Deadline;
 use crate::runtime::workload::offload;
 use crate::{Error, Result};
 
-/// It leaves the time to store the integration.
+/// How long discovery may take. It leaves the time to store the integration.
 const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(15);
 const PING: &str = r#"{"jsonrpc":"2.0","id":1,"method":"ping"}"#;
 

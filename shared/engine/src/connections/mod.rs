@@ -2,7 +2,7 @@
 //!
 //! An integration is configuration. A connection is not: the functions that send calls must write
 //! refreshed tokens, and may not write configuration. So each call that uses one reads its item,
-//! which is also why a deleted or replaced connection bites at once.
+//! which is also why a deleted or replaced connection takes effect at once.
 
 mod callback;
 mod discovery;

@@ -12,7 +12,8 @@ use crate::Result;
 use crate::ports::Condition;
 use crate::runtime::Deadline;
 
-/// A call's own outcome is waiting to be recorded, and the next 401 will do as well as this one.
+/// How long recording may take. It is short, since the call's own outcome has yet to be recorded,
+/// and the next 401 will do as well as this one.
 const RECORD_TIMEOUT: Duration = Duration::from_secs(5);
 
 impl Tokens {

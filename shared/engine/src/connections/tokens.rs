@@ -19,13 +19,14 @@ use crate::runtime::{Clock, Deadline, Tasks, poll};
 use crate::storage::Storage;
 use crate::{Error, Result};
 
-/// Short enough that a call can outwait a dead holder, refresh, and still be sent.
+/// How long one process has the refresh to itself.
+/// It is short enough that a call can outwait a dead holder, refresh, and still be sent.
 const LEASE: SignedDuration = SignedDuration::from_secs(10);
 /// The end of a lease, kept for storing the new tokens and for clock skew.
 const TIME_TO_STORE: SignedDuration = SignedDuration::from_secs(3);
-/// The old refresh token is spent by then, so the new one is not given up on lightly.
+/// How long storing new tokens is retried. It is long, since the old refresh token is spent by then.
 const STORE_TIMEOUT: Duration = Duration::from_secs(10);
-/// A refresh is begun only by a request that will live to store its result.
+/// The time that a request must have left to begin a refresh, so that it lives to store the result.
 const MIN_TIME_LEFT: Duration = Duration::from_secs(8);
 
 /// A token to send, and the connection as it stood when the token was taken from it.

@@ -20,7 +20,7 @@ use crate::storage::layout::{self, Sharded};
 use crate::storage::{Page, PageRequest, Source, Storage, read_concurrently, record};
 use crate::{Error, Result};
 
-/// The deletions of one batch fit in one commit.
+/// How many items a batch takes, so that its deletions fit in one commit.
 const BATCH_SIZE: usize = 32;
 /// How many open calls, and how many pending requests, a report names.
 const MAX_LISTED: usize = 100;
@@ -162,7 +162,7 @@ impl Stages {
         Ok(page.next)
     }
 
-    /// Only the events of a free-form request quote what an agent wrote: its title.
+    /// Erases the summaries of failed events. Only those of free-form requests quote what an agent wrote.
     async fn events_for(&self, user: &str, batch: &Batch<'_>) -> Result<Option<String>> {
         let (since, open) = (batch.erasure.created_at, &batch.report.open_requests);
         let is_wanted = |event: &EventData| {
@@ -188,7 +188,7 @@ impl Stages {
         Ok(page.next)
     }
 
-    /// The list is read, and not the integrations, since a connection outlasts its integration.
+    /// Deletes the connections of an end user. It reads them all, since one outlasts its integration.
     async fn connections_of(&self, user: &str, batch: &mut Batch<'_>) -> Result<Option<String>> {
         let (environment, since) = (&batch.revision.environment, batch.erasure.created_at);
         let page = self

@@ -40,7 +40,8 @@ pub(crate) fn current_principal(
     unsuspended_principal(revision, authority, Timestamp::MAX, now)
 }
 
-/// A member that lost its access after `since` counts as having none, even if it has it again.
+/// The principal of an authority that holds now. A member that lost its access after `since` counts
+/// as having none, even if it has it again.
 async fn unsuspended_principal(
     revision: &Revision,
     authority: Authority,
@@ -178,7 +179,7 @@ impl Authenticator {
         Ok((token, revision))
     }
 
-    /// Only the vault admits a token, so a replaced key stops working at once.
+    /// Checks the root key. The cached digest serves only to refuse, so a replaced key stops at once.
     #[crate::boxed]
     async fn authenticate_root(&self, bearer: &str) -> Result<Identity> {
         let deadline = Deadline::of_request();

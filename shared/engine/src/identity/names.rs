@@ -19,7 +19,7 @@ use crate::config::{Revision, StoredKey};
 use crate::ports::{Key, Range, Stamp, Write};
 use crate::storage::{layout, record};
 
-/// Keeps the one item that lists them within a store's size.
+/// The most groups that issuers can own by first use. One item lists them all.
 const MAX_CLAIMED_GROUPS: usize = 2000;
 
 /// Those to whom a name belongs.

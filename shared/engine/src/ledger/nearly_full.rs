@@ -80,7 +80,8 @@ impl Ledger {
     }
 }
 
-/// A limit of one is a rule against doing something twice, and every call would be announced.
+/// Whether a count is nearly full. A limit of one never is: it is a rule against doing something twice,
+/// and every call would be announced.
 fn is_nearly_full(used: u64, amount: u64) -> bool {
     amount > 1 && u128::from(used) * 100 >= u128::from(amount) * NEARLY_FULL_PERCENT
 }

@@ -78,6 +78,8 @@ impl Ledger {
             let holdings = Holdings { own, loans: Vec::new() };
             return Ok(Reading { holdings, moves, is_steady: true });
         }
+        // Room may have moved since the first read, so a split count is read again between two reads
+        // of its moves. Reading the moves first would cost every other count a third round trip.
         let (own, loans) = try_join!(
             self.read_own(environment, limit, &hold.counter),
             self.read_loans(environment, &hold, now)

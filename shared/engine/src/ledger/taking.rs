@@ -214,7 +214,7 @@ impl<'a> Taking<'a> {
                 open.extend(refills.iter().map(|loan| loan.share.number));
                 supply = Supply::Shares(open);
             } else if holdings.in_use(want).is_empty() {
-                // Someone else is lending, whom a claim at the own counters would only hinder.
+                // Another claim is lending, and taking from the count's own counters would conflict with it.
                 return Ok(None);
             }
         }

@@ -60,9 +60,9 @@ struct OpenHolds {
     unknown: u64,
 }
 
-/// The part of a call's item that holds its holds.
+/// The part of a call's item that says which holds it has.
 #[derive(Deserialize)]
-struct Holder {
+struct StoredCall {
     record: Invocation,
 }
 
@@ -128,10 +128,10 @@ impl Ledger {
         let source = Source::new(Some(Index::Status), partitions);
         // Holds are keyed by their limit's id, so other environments' running calls match no limit
         // here. The holds of a damaged call are shown as consumed.
-        let keep = |item: &Item| Ok(record::decode::<Holder>(item).ok());
+        let keep = |item: &Item| Ok(record::decode::<StoredCall>(item).ok());
         let page = self.storage.page(source, &PageRequest::first(MAX_OPEN_CALLS), keep).await?;
         let (mut open, now) = (HashMap::<_, OpenHolds>::new(), self.clock.now());
-        for (_, Holder { record }) in page.items {
+        for (_, StoredCall { record }) in page.items {
             for hold in record.holds().iter().filter(|hold| hold.is_live(now)) {
                 let sums =
                     open.entry((hold.counter.limit, hold.counter.bucket.clone())).or_default();

@@ -9,7 +9,7 @@ use http::{HeaderMap, Method, StatusCode};
 use url::Url;
 use writ_domain::request::Filled;
 
-/// However long a request's time-out is, it leaves within this time or not at all.
+/// How long connecting may take. Whatever its own time-out, a request leaves by then or not at all.
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(18);
 
 /// The only way out to a provider. It follows no redirect, and resends nothing that may have been

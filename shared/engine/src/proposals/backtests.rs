@@ -64,7 +64,7 @@ impl Backtests {
                 self.history.backtests.load(environment, id, page.saturating_sub(1)).await?;
             let Some(mut backtest) = earlier.filter(|its| its.report.next_cursor.is_some()) else {
                 return Err(Error::NotFound(format!(
-                    "The change {id} has no replay with a page {page}."
+                    "The change {id} has no replay, or its replay has no page {page}."
                 )));
             };
             let has_more = self.go_on(environment, &mut backtest, by.within(PAGE_TIMEOUT)).await?;

@@ -182,7 +182,9 @@ impl ChangeSteps {
 
     /// The principals whose votes satisfy the protection of `revision`.
     async fn count_votes(&self, revision: &Revision, id: ChangeId) -> Result<Vec<String>> {
-        let short = || Error::Conflict("Its votes no longer satisfy the protection.".into());
+        let short = || {
+            Error::Conflict("The votes for this change no longer satisfy the environment's protection. Submit it again.".into())
+        };
         let (mut approval, _) =
             self.approvals.of_change(&revision.environment, id).await?.ok_or_else(short)?;
         Approvals::assess_change(revision, &mut approval);

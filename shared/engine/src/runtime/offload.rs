@@ -10,7 +10,7 @@ use tokio::sync::Semaphore;
 
 use super::turns::{Owner, Turns};
 
-/// With two, one principal's heavy work never makes another's wait.
+/// The fewest slots. With two, one principal's heavy work never makes another's wait.
 const MIN_SLOTS: usize = 2;
 /// The priority of heavy work, from 0 to 99. On Linux it is a niceness of 7: a serving thread that
 /// shares a core with it gets five sixths of that core.

@@ -6,7 +6,8 @@ use tokio::time::sleep;
 
 use super::turns::{Owner, Turns};
 
-/// With these, a principal's calls take about a quarter of a serving thread.
+/// How many of a principal's calls go through in each interval. They then take about a quarter
+/// of a serving thread.
 const AT_ONCE: usize = 2;
 const INTERVAL: Duration = Duration::from_millis(1);
 

@@ -64,7 +64,7 @@ impl PrivacyKeys {
             let secret = match &stored {
                 None => self.clock.new_token().into(),
                 Some(stored) => sealing.key.open(DIGEST_KEY_CONTEXT, &stored.sealed).map_err(|_| {
-                    Error::internal("the key of counts and repeats does not open: put back the sealing key that was replaced")
+                    Error::internal("the key for limits' counts and idempotency keys cannot be decrypted: put back the sealing key that was replaced")
                 })?,
             };
             if stored.is_none_or(|stored| stored.under != sealing.name) {

@@ -20,10 +20,11 @@ use crate::{Error, Result};
 /// A member is kept this long after it signs in: the life of its refresh tokens, and then that of a
 /// call which the last of them parked.
 const MEMBER_LIFETIME: SignedDuration = SignedDuration::from_hours(61 * 24);
-/// Every call's record copies its principal's groups.
+/// The most groups that a member keeps beside those that grants name. Every call's record
+/// copies its principal's groups.
 const MAX_OTHER_GROUPS: usize = 50;
 
-/// An issuer's word for someone.
+/// What an issuer says of a person or workload.
 pub(super) struct Vouched<'a> {
     pub issuer: &'a StoredIssuer,
     /// For a person, their `sub`.
@@ -196,7 +197,7 @@ impl Admissions {
             let names = Names::read(revision).await?;
             if let Some(owner) = names.rival_for(&access.name, name).await?.filter(|_| !is_linked) {
                 return Err(Error::Forbidden(format!(
-                    "The principal {name} belongs to {owner} in {environment}. The root key can link it to the issuer {}.",
+                    "The principal {name} belongs to {owner} in {environment}. If it is the same person or program, the holder of the root key can list it in links.principals of the issuer {}.",
                     access.name
                 )));
             }

@@ -21,7 +21,7 @@ use crate::{Error, Result};
 
 const MAX_DOCUMENT_SIZE: usize = 16 * 1024;
 const MAX_DOCUMENTS_KEPT: usize = 256;
-/// Strangers choose the addresses, and so how long each takes.
+/// How many documents are fetched at once. Strangers choose the addresses, and so how long each takes.
 const MAX_FETCHES_AT_ONCE: usize = 16;
 const DEFAULT_CACHE_SECONDS: u32 = 5 * 60;
 const MAX_CACHE_SECONDS: u32 = 60 * 60;

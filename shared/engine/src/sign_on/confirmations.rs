@@ -102,7 +102,8 @@ impl Confirmations {
         Ok(Renewal { sealed, due: self.clock.now() + INTERVAL })
     }
 
-    /// It runs to its end even if its caller hangs up, or a rotated refresh token would be lost.
+    /// Asks the issuer about the member at `key`, if that is due. It runs to its end even if its
+    /// caller hangs up, or a rotated refresh token would be lost.
     async fn confirm_if_due(self: &Arc<Self>, key: Key) {
         let this = self.clone();
         let work = async move {

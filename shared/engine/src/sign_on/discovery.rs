@@ -19,7 +19,7 @@ use crate::ports::{Answer, Outbound, Outgoing, Sent};
 use crate::runtime::Clock;
 use crate::{Error, Result, Settings};
 
-/// A sign-in asks at most four things of its provider in a row.
+/// How long one request to a provider may take. A sign-in makes at most four in a row.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long a key that the provider has withdrawn may still be believed.
 const CACHE_TIME: SignedDuration = SignedDuration::from_mins(10);

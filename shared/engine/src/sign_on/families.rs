@@ -18,7 +18,7 @@ use crate::runtime::{Clock, Deadline};
 use crate::storage::{Storage, layout, record};
 
 const PREFIX: &str = "writr_";
-/// After this a person is asked again.
+/// How long a family lasts, after which its person must sign in again.
 const LIFETIME: SignedDuration = SignedDuration::from_hours(30 * 24);
 
 /// The tokens of one authorisation.

@@ -139,7 +139,7 @@ impl TokenEndpoint {
             if !family.expects(presented) {
                 self.families.end_as_stolen(&family.id).await?;
                 return Err(invalid(
-                    "The refresh token has been used, so all that came with it are revoked.",
+                    "The refresh token has been used, so it and its access tokens are now revoked. Sign in again.",
                 ));
             }
             let token = self.new_token_for_person(&family.authorization).await?;
@@ -247,7 +247,7 @@ impl TokenEndpoint {
 /// Refuses a code or refresh token that is presented by another client, or for another resource.
 fn check_holder(client: &Client, given: &Parameters, audience: Option<Audience>) -> Result<()> {
     if ClientId::recorded(given.required("client_id")?) != client.id {
-        return Err(invalid("It was given to another client."));
+        return Err(invalid("The code or refresh token was issued to another client."));
     }
     if audience.is_some_and(|audience| audience != client.audience) {
         return Err(InvalidTarget.because("resource is not the one that was authorised.").into());

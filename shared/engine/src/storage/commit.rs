@@ -10,7 +10,7 @@ use crate::{Error, Result};
 const MIN_BACKOFF: Duration = Duration::from_millis(8);
 const MAX_BACKOFF: Duration = Duration::from_millis(500);
 
-/// The store's last word on a commit.
+/// The result of a commit, once its retries are over.
 #[must_use]
 pub(crate) enum Committed {
     /// Every write was applied, under this stamp.
@@ -28,7 +28,7 @@ impl Committed {
         self.stamp().is_some()
     }
 
-    /// For a commit whose being blocked means that somebody else has done its work.
+    /// Discards the result, for a commit that is blocked only if another has done the same work.
     pub fn or_done_elsewhere(self) {}
 }
 

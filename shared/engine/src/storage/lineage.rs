@@ -16,7 +16,7 @@ use crate::ports::{Index, Key, Stamp, Store, Write};
 use crate::runtime::Deadline;
 use crate::{Error, Result};
 
-/// The store's record of itself. Each bound takes in the waiting calls up to that id.
+/// The store's record of itself. Each id in it stands for all the waiting calls up to that one.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct LineageRecord {
@@ -45,7 +45,7 @@ impl LineageRecord {
         self.held_through = None;
     }
 
-    /// Has the held calls, or else all up to `newest`, taken for ones that may have been sent.
+    /// Marks the held calls as possibly sent by the original, or if none is held, all up to `newest`.
     pub fn mark_restored(&mut self, newest: InvocationId) {
         self.restored_through =
             self.held_through.take().filter(|_| !self.is_new_copy).or(Some(newest));

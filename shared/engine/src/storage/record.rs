@@ -43,6 +43,7 @@ pub fn unchanged(stamp: Option<Stamp>) -> Condition {
     stamp.map_or(Condition::Absent, Condition::Stamped)
 }
 
+/// Reads a record, and refuses one that is damaged or of a later format.
 pub fn decode<T: DeserializeOwned>(item: &Item) -> Result<T> {
     let why = match serde_json::from_str::<Stored<T>>(&item.body) {
         Ok(stored) if stored.format <= MAX_FORMAT => return Ok(stored.data),

@@ -11,7 +11,7 @@ use crate::Result;
 use crate::ports::{Key, Lane, MAX_DELAY, Message, Queue};
 use crate::runtime::Clock;
 
-/// A message that comes this little too early is sent again, since timers and clocks never quite agree.
+/// How early a message may come and still be queued again. Timers and clocks never quite agree.
 const NEARLY_DUE: SignedDuration = SignedDuration::from_secs(2);
 
 const MAX_CONCURRENT_SENDS: usize = 64;

@@ -10,9 +10,9 @@ use crate::runtime::Deadline;
 use crate::storage::read_concurrently;
 use crate::{Error, Result};
 
-/// Bounds the labels and the reads: the environments that are first by name.
+/// How many environments have gauges: the first by name.
 const MAX_ENVIRONMENTS: usize = 25;
-/// The same for each one's limits: the oldest.
+/// How many of each one's limits have gauges: the oldest.
 const MAX_LIMITS: usize = 50;
 
 /// How one environment stands.

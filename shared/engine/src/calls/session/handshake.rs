@@ -23,7 +23,7 @@ pub(in crate::calls) enum NoSession {
     RateLimited(Box<http::HeaderMap>),
     #[error("the server answered {}; its URL must be that of a Streamable HTTP endpoint", .0.as_u16())]
     NotMcp(StatusCode),
-    #[error("the server speaks only a revision of MCP that Writ does not")]
+    #[error("the server uses a revision of MCP that Writ does not support")]
     UnknownRevision,
     #[error("it took too long")]
     TimedOut,

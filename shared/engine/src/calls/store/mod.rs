@@ -121,9 +121,7 @@ impl CallStore {
     /// Reads a call that must exist, as it is stored.
     #[crate::boxed]
     pub async fn load_existing(&self, environment: &str, id: InvocationId) -> Result<Call> {
-        self.load(environment, id)
-            .await?
-            .ok_or_else(|| Error::not_found("invocation", &id.to_string()))
+        self.load(environment, id).await?.ok_or_else(|| Error::not_found("call", &id.to_string()))
     }
 
     /// Reads the call that a marker's item points at.
@@ -230,5 +228,5 @@ pub(super) fn lane_of(record: &Invocation, step: Step) -> Lane {
 
 /// Reads the id of a call. Text that is no id names no call.
 pub(crate) fn parse_id(id: &str) -> Result<InvocationId> {
-    id.parse().map_err(|_| Error::not_found("invocation", id))
+    id.parse().map_err(|_| Error::not_found("call", id))
 }

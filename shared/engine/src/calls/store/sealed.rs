@@ -11,7 +11,7 @@ use crate::calls::call::{Call, Originals};
 use crate::ports::{Condition, Key, MAX_BODY_SIZE, Put};
 use crate::storage::{layout, record};
 
-/// It leaves room for the record around the text.
+/// The most sealed text in one item. It leaves room for the record around the text.
 const MAX_PIECE_SIZE: usize = MAX_BODY_SIZE - 1024;
 
 /// What is stored of a call that has real values to keep.

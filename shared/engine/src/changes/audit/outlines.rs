@@ -19,7 +19,7 @@ use crate::storage::{Storage, layout, record};
 const BLOCK_SIZE: u64 = 250;
 /// The blocks that one walk goes through. A search then goes on from a cursor.
 const MAX_WALKED_BLOCKS: usize = 200;
-/// About 25 MiB of them.
+/// How many blocks are kept in memory, which is about 25 MiB.
 const MAX_KEPT_BLOCKS: usize = 400;
 /// How long one walk goes on reading blocks that are not in memory.
 const WALK_TIMEOUT: Duration = Duration::from_secs(4);

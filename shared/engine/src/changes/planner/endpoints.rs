@@ -52,7 +52,7 @@ impl Drafting<'_> {
         Ok(ids)
     }
 
-    /// A deleted webhook is told of that, whichever events it takes.
+    /// Drafts the steps of webhooks. A deleted one is told of that, whichever events it takes.
     pub(super) async fn webhooks(
         &self,
         steps: &[PlannedStep],

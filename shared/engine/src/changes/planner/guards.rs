@@ -37,6 +37,8 @@ impl Drafting<'_> {
         Ok(ids)
     }
 
+    /// Drafts the steps of limits.
+    ///
     /// Counts are kept by id, so a new limit takes the id of an archived one that counted the same
     /// calls in the same way, even of one that this change archives.
     pub(super) async fn limits(

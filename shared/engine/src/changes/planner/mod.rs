@@ -58,7 +58,7 @@ impl Planned {
         match steps.iter().find(|step| !step.needs_govern.is_empty() && !author.holds(govern)) {
             None => Ok(()),
             Some(step) => Err(Error::Forbidden(format!(
-                "This key lacks the scope {govern}, which this change to {} needs, in {}.",
+                "This key or sign-in lacks the scope {govern}, which is needed for this change to {} in {}.",
                 step.needs_govern.join(", "),
                 step.item.name()
             ))),
