@@ -26,6 +26,8 @@ use self::api::Api;
 
 /// Marks a data folder as the demo's.
 const SAVED: &str = "demo.json";
+/// The gateway's address and the demo's keys, for a shell to load.
+const VARIABLES: &str = "keys.env";
 
 /// Lets a restart print the same keys, and find the shop where the actions expect it.
 #[derive(Default, Serialize, Deserialize)]
@@ -110,7 +112,9 @@ impl Demo {
         let origin = url.origin().ascii_serialization();
         let waiting = waiting.as_ref().and_then(Value::as_str);
         let link = self.console_link(services, waiting).await.into_diagnostic()?;
-        Ok(tour::tour(&origin, &shop, &self.saved.keys, waiting, &link))
+        let keys = &self.saved.keys;
+        folder.write(VARIABLES, tour::variables(&origin, keys).as_bytes()).into_diagnostic()?;
+        Ok(tour::tour(&origin, &shop, keys, &folder.path().join(VARIABLES), waiting, &link))
     }
 
     async fn console_link(

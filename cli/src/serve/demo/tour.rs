@@ -1,8 +1,30 @@
 //! What the demo prints. Each command is one line that works by itself.
 
+use std::path::Path;
+
 use super::Keys;
 
-pub fn tour(origin: &str, shop: &str, keys: &Keys, waiting: Option<&str>, link: &str) -> String {
+/// Shell lines that point the `writ` command at the demo, under the names that `writ init` uses.
+pub fn variables(origin: &str, Keys { agent, approver, operator, .. }: &Keys) -> String {
+    format!(
+        "export WRIT_URL='{origin}'
+WRIT_OPERATOR_KEY={operator}
+WRIT_AGENT_KEY={agent}
+WRIT_APPROVER_KEY={approver}
+export WRIT_KEY=$WRIT_OPERATOR_KEY
+"
+    )
+}
+
+/// The demo's part of the greeting.
+pub fn tour(
+    origin: &str,
+    shop: &str,
+    keys: &Keys,
+    variables: &Path,
+    waiting: Option<&str>,
+    link: &str,
+) -> String {
     let Keys { agent, approver, operator, console } = keys;
     let get = |key, path: &str| {
         format!(r"curl -w '\n' {origin}/api/v1/{path} -H 'Authorization: Bearer {key}'")
@@ -58,12 +80,14 @@ To try an MCP client, give it this address. It will ask you to sign in as one of
 
   {origin}/mcp
 
-To use the writ command, give it the address and a key:
+To use the writ command, load the address and the keys into another terminal in this folder:
 
-  WRIT_URL={origin} WRIT_KEY={agent} writ invoke get-order order=1001
+  . '{}'
+  WRIT_KEY=$WRIT_AGENT_KEY writ invoke get-order order=1001
 
 Or paste these into another terminal, one at a time:
 {}",
+        variables.display(),
         steps.collect::<String>()
     )
 }
