@@ -1,4 +1,5 @@
-# GitHub: read, open and close the issues of one repository.
+# Lets an agent read, open and close the issues of one GitHub repository, within limits.
+# Save this as writ/github.yaml, and then run:
 #   writ secrets put GITHUB_TOKEN --host api.github.com
 #   writ apply --var repository=OWNER/NAME
 
@@ -62,7 +63,7 @@ actions:
       additionalProperties: false
     select: [number, state, html_url]
     impact: *one-change
-    # It needs nothing from the reply, so it also settles a call whose reply was lost.
+    # This read-back uses nothing from GitHub's reply, so it also settles a call whose reply was lost.
     verify:
       url: *issue
       status: 200

@@ -1,4 +1,5 @@
-# Slack: post a message to one of a few channels.
+# Lets an agent post messages to the Slack channels that you list, up to an hourly limit.
+# Save this as writ/slack.yaml, and then run:
 #   writ secrets put SLACK_BOT_TOKEN --host slack.com
 #   writ apply --var 'slack_channels=["C0123456789"]'
 # The bot needs the scope chat:write, and channels:history for the read-back.
@@ -27,8 +28,9 @@ actions:
         text: { type: string, minLength: 1, maxLength: 3000, description: The message. }
       required: [channel, text]
       additionalProperties: false
-    # Slack reports errors inside a 200. These mean that nothing was posted. After any other,
-    # such as internal_error, it may have been, so successWhen leaves the call unknown.
+    # Slack reports errors in the body of a 200 reply. The errors listed here mean that nothing was
+    # posted. After any other, such as internal_error, the message may have been posted, so the call
+    # fails the successWhen check and is marked unknown.
     failWhen:
       - { path: error, equals: channel_not_found }
       - { path: error, equals: not_in_channel }

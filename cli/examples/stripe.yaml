@@ -1,7 +1,9 @@
-# Stripe: look up a payment, and refund it.
+# Lets an agent look up a Stripe payment and refund it. A large refund waits for approval, and a
+# limit caps each day's total. Save this as writ/stripe.yaml, and then run:
 #   writ secrets put STRIPE_KEY --host api.stripe.com
-# The adapter stripe.refund does more: it checks the account, mode and currency before it sends.
-# Use the adapter for MGA, ISK and UGX, which Stripe counts in other units than limits do.
+#   writ apply
+# Writ also has a built-in adapter, stripe.refund, which checks the account, mode and currency before
+# it sends. Use that for MGA, ISK and UGX, which Stripe counts in different units from Writ's limits.
 
 variables:
   stripe_url: https://api.stripe.com
@@ -54,8 +56,8 @@ actions:
           description: Why the payment is refunded.
       required: [payment, amount]
       additionalProperties: false
-    # A refund is in its payment's currency. One in another currency is counted as this one, and
-    # is never confirmed.
+    # Stripe refunds a payment in the payment's own currency. If that is not the currency named here,
+    # the amount is still counted as if it were, and the read-back does not confirm the call.
     impact: { dimension: money, unit: "${currency}", amount: input.amount, bound: exact }
     verify:
       url: "${stripe_url}/v1/refunds/{{response.id}}"

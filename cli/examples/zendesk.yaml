@@ -1,6 +1,7 @@
-# Zendesk: read a ticket, answer it and set its status.
+# Lets an agent read a Zendesk ticket, comment on it and set its status. A comment that the customer
+# will see waits for approval.
 # In Zendesk's Admin Center, add a confidential OAuth client whose redirect URL is Writ's public URL
-# followed by /oauth/callback. Then:
+# followed by /oauth/callback. Save this as writ/zendesk.yaml, and then run:
 #   writ apply --var zendesk_client=IDENTIFIER
 #   writ integrations put zendesk --client-secret
 #   writ connections link zendesk --host SUBDOMAIN.zendesk.com
@@ -51,7 +52,7 @@ actions:
       additionalProperties: false
     select: [ticket.id, ticket.status, audit.id]
     impact: { dimension: comments, amount: "1", bound: exact }
-    # The audit is Zendesk's record of this very update.
+    # Zendesk keeps an audit record of each update, so the read-back looks for the comment there.
     verify:
       url: "https://{{connection.host}}/api/v2/tickets/{{input.ticket}}/audits/{{response.audit.id}}"
       status: 200
