@@ -11,6 +11,7 @@ import builds
 import changes
 import distant
 import export
+import features
 import isolation
 import masking
 import mcp_server
@@ -35,6 +36,7 @@ PARTS = {
     "in-flight": scale.in_flight,
     "isolation": isolation.measure,
     "wide": wide.measure,
+    "features": features.measure,
     "changes": changes.measure,
     "masking": masking.measure,
     "mcp-server": mcp_server.measure,

@@ -19,7 +19,6 @@ def measure(folder: Path, _seconds: int, _rounds: int) -> None:
         target, made = Target.mcp(gateway.server, "refund", gateway.client("agent").key), 0
         while made < CALLS:
             made += run(target, 64, 1, provider).calls
-        operator.connection.close()
         rows = [(f"Replay {made:,} calls under a new policy", seconds(lambda: replay(operator)))]
         change = {"actions": [refund(f"action_{n}", provider.url) for n in range(ACTIONS)]}
         plan = change | {"dryRun": True}

@@ -9,6 +9,7 @@ from pathlib import Path
 import boto3
 import call_cost
 import cold_start
+import features
 import wide
 from gateway import Client, Gateway
 from processes import peak_mib
@@ -68,6 +69,7 @@ def main() -> None:
     table(heads, map(row, sorted(BUILD.glob("*/bootstrap"))))
     wide.imports(gateway.client("operator"), processor_seconds)
     print(f"Those take `admin` to {peak_of('AdminFunction'):.0f} MiB.\n")
+    features.exercise(Gateway(url, root_key), Path(sys.argv[1]) / "features", processor_seconds)
 
 
 if __name__ == "__main__":

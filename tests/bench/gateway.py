@@ -4,7 +4,8 @@ import http.client
 import json
 import os
 import re
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,10 @@ def cookie(reply: http.client.HTTPResponse) -> str:
     return reply.getheader("Set-Cookie", "").partition(";")[0]
 
 
+def form_token(page: bytes) -> str:
+    return str(re.findall(r'name="csrf" value="([^"]+)', page.decode())[0])
+
+
 class Client:
     """One key, on one connection that stays open."""
 
@@ -35,26 +40,37 @@ class Client:
         self.url, self.key, self.base = url, key, urlsplit(url).path
         self.connection = http.client.HTTPConnection(urlsplit(url).netloc)
         self.headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
+        self.used = time.monotonic()
 
-    def send(self, method: str, path: str, body: bytes | None = None) -> bytes:
-        self.connection.request(method, self.base + path, body, self.headers)
+    def exchange(
+        self, method: str, path: str, body: bytes | None, headers: dict[str, str], most: int = 299
+    ) -> tuple[http.client.HTTPResponse, bytes]:
+        """A reply and its content. Its status may be at most `most`."""
+        # A server hangs up on a connection that has been idle.
+        if time.monotonic() - self.used > 2:
+            self.connection.close()
+        self.connection.request(method, self.base + path, body, headers)
         reply = self.connection.getresponse()
         content = reply.read()
-        if reply.status >= 300:
+        self.used = time.monotonic()
+        if reply.status > most:
             raise SystemExit(f"{method} {path} answered {reply.status}: {content[:500]!r}")
-        return content
+        return reply, content
+
+    def send(self, method: str, path: str, body: bytes | None = None) -> bytes:
+        return self.exchange(method, path, body, self.headers)[1]
+
+    def post_form(
+        self, path: str, fields: dict[str, str], cookies: str = ""
+    ) -> tuple[http.client.HTTPResponse, bytes]:
+        headers = {"Cookie": cookies, "Content-Type": "application/x-www-form-urlencoded"}
+        return self.exchange("POST", path, urlencode(fields).encode(), headers, most=303)
 
     def sign_in(self) -> None:
         """Open a console session with the same key."""
-        self.connection.request("GET", "/console/sign-in")
-        form = self.connection.getresponse()
-        token = re.findall(r'name="csrf" value="([^"]+)', form.read().decode())[0]
-        headers = {"Cookie": cookie(form), "Content-Type": "application/x-www-form-urlencoded"}
-        fields = urlencode({"key": self.key, "csrf": token, "next": "/console"})
-        self.connection.request("POST", "/console/sign-in", fields, headers)
-        reply = self.connection.getresponse()
-        reply.read()
-        self.headers["Cookie"] = cookie(reply)
+        form, page = self.exchange("GET", "/console/sign-in", None, {})
+        fields = {"key": self.key, "csrf": form_token(page), "next": "/console"}
+        self.headers["Cookie"] = cookie(self.post_form("/console/sign-in", fields, cookie(form))[0])
 
     def data(self, method: str, path: str, body: object = None) -> dict[str, Any]:
         encoded = None if body is None else json.dumps(body).encode()
@@ -67,11 +83,14 @@ class Gateway:
     def __init__(self, url: str, root_key: str, environment: str = "default") -> None:
         self.url, self.root_key, self.environment = url, root_key, environment
 
-    def client(self, role: str, *scopes: str, name: str | None = None) -> Client:
+    def client(
+        self, role: str, *scopes: str, name: str | None = None, groups: Sequence[str] = ()
+    ) -> Client:
         key = {
             "name": name or role,
             "role": role,
             "scopes": scopes,
+            "groups": groups,
             "environment": self.environment,
         }
         return Client(self.url, Client(self.url, self.root_key).data("POST", "/keys", key)["key"])

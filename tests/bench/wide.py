@@ -56,11 +56,14 @@ def order(**more: object) -> dict[str, object]:
     return {"order": str(next(NUMBERS)), "amount": 1250} | more
 
 
-def command(client: Client, folder: Path, *arguments: str, given: object = None) -> None:
-    variables = {"WRIT_URL": client.url, "WRIT_KEY": client.key}
+def command(client: Client, folder: Path, *arguments: str, given: object = None) -> bytes:
+    variables = {"WRIT_URL": client.url, "WRIT_KEY": client.key, "XDG_CONFIG_HOME": str(folder)}
     line = [os.environ["WRIT_BINARY"], "--json", *arguments]
     text = json.dumps(given).encode()
-    subprocess.run(line, input=text, env=variables, cwd=folder, check=True, capture_output=True)
+    ended = subprocess.run(line, input=text, env=variables, cwd=folder, capture_output=True)
+    if ended.returncode:
+        raise SystemExit(f"writ {arguments[0]} failed: {(ended.stderr or ended.stdout)[:500]!r}")
+    return ended.stdout
 
 
 def calls(agent: Client, folder: Path, clock: Clock) -> None:
@@ -114,13 +117,7 @@ def others(operator: Client, agent: Client, origin: str, folder: Path, clock: Cl
             command, operator, folder, "plan", "many.json"
         ),
     }
-    rows = []
-    for name, each in work.items():
-        # A server hangs up on a connection that has been idle. The warm-up opens a new one.
-        operator.connection.close()
-        agent.connection.close()
-        rows.append([name, median_ms(each, 5, clock)])
-    table(["Other work", "ms"], rows)
+    table(["Other work", "ms"], ([name, median_ms(each, 5, clock)] for name, each in work.items()))
 
 
 def document(operations: int) -> dict[str, object]:
