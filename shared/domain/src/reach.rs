@@ -1,12 +1,13 @@
 //! Which calls a limit or policy can apply to, and the warnings for one that can apply to none.
 
 use std::collections::{BTreeMap, HashSet};
+use std::ops::Bound;
 
 use serde_json::Value;
 
 use crate::access::PUBLIC_PRINCIPAL;
 use crate::action::Definition;
-use crate::impact::{CALLS, Impact};
+use crate::impact::CALLS;
 use crate::limit::{self, NewLimit, Per};
 use crate::policy::{MatchKind, PolicyTerms, Voter};
 use crate::schema;
@@ -19,55 +20,39 @@ pub struct Warning {
 }
 
 /// The actions and principals that limits and policies are checked against.
-pub struct Reach {
-    actions: BTreeMap<String, Outline>,
+pub struct Reach<'a> {
+    actions: BTreeMap<&'a str, &'a Definition>,
     principals: HashSet<String>,
     /// Who can vote, where the keys are known.
     voters: Option<Vec<Voter>>,
 }
 
-/// What rules can read of one action.
-struct Outline {
-    /// What its calls are measured in.
-    measures: Vec<Impact>,
-    input_schema: Value,
-    lookups: Vec<String>,
-    is_public: bool,
+fn input_schema(action: &Definition) -> &Value {
+    action.spec.input_schema.as_ref().unwrap_or(&Value::Null)
 }
 
-impl Outline {
-    fn can_supply(&self, per: &Per) -> bool {
-        match per {
-            Per::Input(path) => schema::can_supply_scalar(&self.input_schema, path.parts()),
-            Per::Lookup(_) => self.lookups.iter().any(|name| per.lookup() == Some(name)),
-        }
+fn can_supply(action: &Definition, per: &Per) -> bool {
+    match per {
+        Per::Input(path) => schema::can_supply_scalar(input_schema(action), path.parts()),
+        Per::Lookup(_) => action.spec.lookups.keys().any(|name| per.lookup() == Some(name)),
     }
 }
 
-impl Reach {
-    /// Outlines these actions, for the given principals that have keys.
-    pub fn new<'a>(
+fn is_public(action: &Definition) -> bool {
+    action.required_scope().is_none()
+}
+
+impl<'a> Reach<'a> {
+    /// Borrows these actions, and takes the principals that have keys.
+    pub fn new(
         actions: impl IntoIterator<Item = &'a Definition>,
         principals: impl IntoIterator<Item = String>,
     ) -> Self {
-        let mut reach = Self {
-            actions: BTreeMap::new(),
-            principals: HashSet::from_iter(principals),
-            voters: None,
-        };
-        for action in actions {
-            let outline = Outline {
-                measures: action.spec.measures(),
-                input_schema: action.spec.input_schema.clone().unwrap_or_default(),
-                lookups: action.spec.lookups.keys().cloned().collect(),
-                is_public: action.required_scope().is_none(),
-            };
-            reach.actions.insert(action.name.clone(), outline);
-            if action.required_scope().is_none() {
-                reach.principals.insert(PUBLIC_PRINCIPAL.to_owned());
-            }
-        }
-        reach
+        let actions: BTreeMap<_, _> =
+            actions.into_iter().map(|action| (action.name.as_str(), action)).collect();
+        let public =
+            actions.values().any(|its| is_public(its)).then(|| PUBLIC_PRINCIPAL.to_owned());
+        Self { actions, principals: principals.into_iter().chain(public).collect(), voters: None }
     }
 
     /// Adds who can vote, each with their groups. Without that, nothing is said of `approvers`.
@@ -83,16 +68,16 @@ impl Reach {
     /// Whether the policy, while it is enabled, could decide a call of some action.
     pub fn policy_applies(&self, policy: &PolicyTerms) -> bool {
         policy.match_kind != MatchKind::Custom
-            && self.any_action(policy.match_action_name.as_deref(), |measures| {
-                policy.min_amount.is_none() || !measures.is_empty()
-            })
+            && self
+                .named(policy.match_action_name.as_deref())
+                .any(|its| policy.min_amount.is_none() || !its.spec.measures().is_empty())
     }
 
     /// Says where a limit holds nothing back, holds everything back, or can be evaded.
     pub fn limit_warnings(&self, limit: &NewLimit) -> Vec<Warning> {
         let NewLimit { dimension, unit, .. } = limit;
-        let first = |test: &dyn Fn(&Outline) -> bool| {
-            self.under(limit).find(|(_, its)| test(its)).map(|(name, _)| name)
+        let first = |test: &dyn Fn(&Definition) -> bool| {
+            self.under(limit).find(|its| test(its)).map(|its| &its.name)
         };
         let mut warnings = Vec::new();
         let mut warn = |field, message| warnings.push(Warning { field, message });
@@ -106,7 +91,7 @@ impl Reach {
             warn("dimension", format!("this limit has no effect: {why}"));
         }
         if let Some(per) = &limit.per {
-            if let Some(name) = first(&|its| !its.can_supply(per)) {
+            if let Some(name) = first(&|its| !can_supply(its, per)) {
                 warn(
                     "per",
                     format!(
@@ -115,7 +100,7 @@ impl Reach {
                 );
             } else if let Per::Input(path) = per
                 && let Some(name) =
-                    first(&|its| !schema::has_one_spelling(&its.input_schema, path.parts()))
+                    first(&|its| !schema::has_one_spelling(input_schema(its), path.parts()))
             {
                 warn(
                     "per",
@@ -126,7 +111,7 @@ impl Reach {
             }
         }
         if !limit.scope.admits_keyless(limit.action_name.is_some())
-            && let Some(name) = first(&|its| its.is_public)
+            && let Some(name) = first(&is_public)
         {
             warn(
                 "scope",
@@ -139,11 +124,9 @@ impl Reach {
     }
 
     /// The actions whose calls a limit counts.
-    fn under(&self, limit: &NewLimit) -> impl Iterator<Item = (&String, &Outline)> {
-        self.actions.iter().filter(|(name, its)| {
-            limit.action_name.as_ref().is_none_or(|own| own == *name)
-                && limit::counts(&limit.dimension, &limit.unit, &its.measures)
-        })
+    fn under(&self, limit: &NewLimit) -> impl Iterator<Item = &Definition> {
+        self.named(limit.action_name.as_deref())
+            .filter(|its| limit::counts(&limit.dimension, &limit.unit, &its.spec.measures()))
     }
 
     /// Says why a policy can never match, or can never get the approvals that it requires.
@@ -199,11 +182,12 @@ impl Reach {
         (!self.principals.contains(name)).then(|| format!("no key has the principal {name}"))
     }
 
-    /// Tests the action that is named, or with `None`, every action.
-    fn any_action(&self, name: Option<&str>, test: impl Fn(&[Impact]) -> bool) -> bool {
-        match name {
-            Some(name) => self.actions.get(name).is_some_and(|its| test(&its.measures)),
-            None => self.actions.values().any(|its| test(&its.measures)),
-        }
+    /// The action that is named, or with `None`, every action.
+    fn named<'s>(
+        &'s self,
+        name: Option<&str>,
+    ) -> impl Iterator<Item = &'s Definition> + use<'s, 'a> {
+        let bound = name.map_or(Bound::Unbounded, Bound::Included);
+        self.actions.range::<str, _>((bound, bound)).map(|(_, action)| *action)
     }
 }

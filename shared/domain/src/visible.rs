@@ -17,15 +17,25 @@ const EMOJI: &str = r"\p{Extended_Pictographic}[\x{fe0e}\x{fe0f}\p{Emoji_Modifie
 const FLAG: &str = r"\x{1f3f4}\x{e0067}\x{e0062}
     (?:\x{e0065}\x{e006e}\x{e0067}|\x{e0073}\x{e0063}\x{e0074}|\x{e0077}\x{e006c}\x{e0073})\x{e007f}";
 const KEYCAP: &str = r"[0-9\#*]\x{fe0f}\x{20e3}";
+/// A run of text in which hidden characters belong has at least one of these.
+const GLUE: [char; 5] = ['\u{200c}', '\u{200d}', '\u{fe0e}', '\u{fe0f}', '\u{e007f}'];
 
 /// A hidden character, as its one group, or else a run of text in which such characters belong: a
 /// single joiner inside a word, before a letter that it shapes, or the glue of an emoji.
 static PATTERN: LazyLock<Regex> = LazyLock::new(|| {
     let word = format!(r"[\p{{L}}\p{{M}}\p{{N}}--{HIDDEN}](?:[\x{{200c}}\x{{200d}}]{JOINING})+");
     let emoji = format!(r"{EMOJI}(?:\x{{200d}}{EMOJI})*");
-    #[expect(clippy::expect_used, reason = "the pattern is fixed, and tested")]
-    Regex::new(&format!("(?x){word}|{FLAG}|{emoji}|{KEYCAP}|({HIDDEN})")).expect("a pattern")
+    compile(&format!("(?x){word}|{FLAG}|{emoji}|{KEYCAP}|({HIDDEN})"))
 });
+
+/// A hidden character, as its one group. It compiles in a fraction of the time that [`PATTERN`]
+/// takes, which a command that prints one accented letter would otherwise spend.
+static ALONE: LazyLock<Regex> = LazyLock::new(|| compile(&format!("({HIDDEN})")));
+
+#[expect(clippy::expect_used, reason = "the patterns are fixed, and tested")]
+fn compile(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("a pattern")
+}
 
 /// Writes each hidden character, a line break too, as the JSON escape for it. So the result is one
 /// line, and a line of JSON keeps its meaning.
@@ -41,7 +51,8 @@ pub fn replace_hidden(text: &str, show: impl Fn(char) -> String) -> Cow<'_, str>
     if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
         return text.into();
     }
-    PATTERN.replace_all(text, |found: &Captures| match found.get(1) {
+    let pattern = if text.contains(GLUE) { &PATTERN } else { &ALONE };
+    pattern.replace_all(text, |found: &Captures| match found.get(1) {
         Some(hidden) => hidden.as_str().chars().map(&show).collect(),
         None => found[0].to_owned(),
     })

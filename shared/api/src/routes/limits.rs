@@ -46,7 +46,7 @@ async fn create_limit(
     Edit(caller, body): Edit<Permit<can::WriteLimits>>,
 ) -> Result<Response> {
     let limit = admin.limits.create(&caller, &NewLimit::from_value(body)?).await?;
-    Ok(created(LimitView::new(limit, &admin.policies.reach(&caller).await?)))
+    Ok(created(LimitView::new(limit, &admin.policies.subjects(&caller).await?.reach())))
 }
 
 /// Lists the limits and how full each is.
@@ -61,7 +61,8 @@ async fn list_limits(
     let (from, with_archived, bucket) = query
         .read(|fields| (Cursor::read(fields), include_archived(fields), Bucket::read(fields)))?;
     let limits = admin.limits.list(&caller, with_archived, &bucket).await?;
-    let reach = admin.policies.reach(&caller).await?;
+    let subjects = admin.policies.subjects(&caller).await?;
+    let reach = subjects.reach();
     Ok(from.list(limits.into_iter().map(|limit| LimitView::new(limit, &reach))))
 }
 
@@ -76,7 +77,7 @@ async fn get_limit(
     query: Query,
 ) -> Result<Response> {
     let limit = admin.limits.get(&caller, &id, &query.read(Bucket::read)?).await?;
-    Ok(ok(LimitView::new(limit, &admin.policies.reach(&caller).await?)))
+    Ok(ok(LimitView::new(limit, &admin.policies.subjects(&caller).await?.reach())))
 }
 
 /// Lists a limit's counts that hold anything, fullest first.
@@ -106,7 +107,7 @@ async fn update_limit(
     Edit(caller, body): Edit<Permit<can::WriteLimits>>,
 ) -> Result<Response> {
     let limit = admin.limits.update(&caller, &id, &LimitChange::from_value(body)?).await?;
-    Ok(ok(LimitView::new(limit, &admin.policies.reach(&caller).await?)))
+    Ok(ok(LimitView::new(limit, &admin.policies.subjects(&caller).await?.reach())))
 }
 
 /// Archives a limit, so that it applies to no later call.

@@ -51,7 +51,7 @@ async fn create_policy(
     Edit(caller, body): Edit<Permit<can::WritePolicies>>,
 ) -> Result<Response> {
     let policy = admin.policies.create(&caller, &PolicyWrite::from_value(body)?).await?;
-    Ok(created(PolicyView::new(policy, &admin.policies.reach(&caller).await?)))
+    Ok(created(PolicyView::new(policy, &admin.policies.subjects(&caller).await?.reach())))
 }
 
 /// Lists the policies in the order in which they are tried.
@@ -67,7 +67,8 @@ async fn list_policies(
         (Cursor::read(fields), fields.optional("actionName", rule::text(1..=100)))
     })?;
     let policies = admin.policies.list(&caller, action.as_deref()).await?;
-    let reach = admin.policies.reach(&caller).await?;
+    let subjects = admin.policies.subjects(&caller).await?;
+    let reach = subjects.reach();
     Ok(from.list(policies.into_iter().map(|policy| PolicyView::new(policy, &reach))))
 }
 
@@ -81,7 +82,7 @@ async fn get_policy(
     Segment(id): Segment,
 ) -> Result<Response> {
     let policy = admin.policies.get(&caller, &id).await?;
-    Ok(ok(PolicyView::new(policy, &admin.policies.reach(&caller).await?)))
+    Ok(ok(PolicyView::new(policy, &admin.policies.subjects(&caller).await?.reach())))
 }
 
 /// Changes the given fields of a policy.
@@ -94,7 +95,7 @@ async fn update_policy(
     Edit(caller, body): Edit<Permit<can::WritePolicies>>,
 ) -> Result<Response> {
     let policy = admin.policies.update(&caller, &id, &Patch::from_value(body)?).await?;
-    Ok(ok(PolicyView::new(policy, &admin.policies.reach(&caller).await?)))
+    Ok(ok(PolicyView::new(policy, &admin.policies.subjects(&caller).await?.reach())))
 }
 
 /// Deletes a policy.
@@ -167,8 +168,9 @@ async fn evaluate_policies(
     let asked = Evaluation::from_value(body)?;
     let agent = asked.agent_id.clone();
     let decision = admin.policies.evaluate(&caller, asked).await?;
-    let reach = admin.policies.reach(&caller).await?;
-    let warnings = agent.and_then(|name| reach.principal_warning(&name)).into_iter().collect();
+    let subjects = admin.policies.subjects(&caller).await?;
+    let warnings =
+        agent.and_then(|name| subjects.reach().principal_warning(&name)).into_iter().collect();
     Ok(ok(Evaluated { decision, warnings }))
 }
 

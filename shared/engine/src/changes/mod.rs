@@ -53,7 +53,7 @@ pub use limits::Limits;
 pub use masks::Masks;
 pub(crate) use overlay::Overlays;
 pub(crate) use planner::{GivenSecret, Planned, Planner};
-pub use policies::Policies;
+pub use policies::{Policies, Subjects};
 pub use principals::{LiftRequest, PrincipalSummary, Principals};
 pub(crate) use publisher::Publisher;
 pub use recovery::{HELD_CALLS, Recovered, Recovery, RecoveryRequest, StoreRecovery};

@@ -13,10 +13,26 @@ use writ_domain::reach::Reach;
 use super::draft::Draft;
 use super::planner::{Planner, voters};
 use super::publisher::Publisher;
-use crate::config::PolicyVersion;
+use crate::config::{Action, PolicyVersion};
 use crate::identity::{Caller, Outline, Permit, can};
 
 use crate::{Error, Result};
+
+/// The actions and principals that an environment's limits and policies can apply to.
+pub struct Subjects {
+    actions: Arc<Vec<Arc<Action>>>,
+    principals: Vec<Outline>,
+}
+
+impl Subjects {
+    /// What says which of them a limit or policy applies to.
+    pub fn reach(&self) -> Reach<'_> {
+        let live = self.actions.iter().filter(|action| !action.archived);
+        let names = self.principals.iter().map(|principal| principal.name.clone());
+        Reach::new(live.map(|action| &action.definition), names)
+            .with_voters(voters(&self.principals))
+    }
+}
 
 /// Manages an environment's policies.
 pub struct Policies {
@@ -153,14 +169,9 @@ impl Policies {
 
     /// Reads what the environment's limits and policies can apply to, for warning of idle ones.
     #[crate::boxed]
-    pub async fn reach(&self, caller: &Caller) -> Result<Reach> {
+    pub async fn subjects(&self, caller: &Caller) -> Result<Subjects> {
         let actions = caller.revision.actions().await?;
-        let principals = self.principals(caller).await?;
-        Ok(Reach::new(
-            actions.iter().filter(|action| !action.archived).map(|action| &action.definition),
-            principals.iter().map(|principal| principal.name.clone()),
-        )
-        .with_voters(voters(&principals)))
+        Ok(Subjects { actions, principals: self.principals(caller).await? })
     }
 
     /// Lists who can vote, by principal. Someone whose keys differ in their groups is listed for each.

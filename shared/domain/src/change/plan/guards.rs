@@ -65,7 +65,7 @@ pub(super) fn check(snapshot: &Snapshot, outcome: &Outcome, findings: &mut Findi
 
 /// The actions and principals that rules can apply to. Only a gateway knows which principals have
 /// keys, so offline every principal that a policy names is assumed to have one.
-fn reach(snapshot: &Snapshot, outcome: &Outcome) -> Reach {
+fn reach<'a>(snapshot: &Snapshot, outcome: &'a Outcome) -> Reach<'a> {
     let actions = outcome.live().filter_map(Item::definition);
     if !snapshot.is_offline() {
         return Reach::new(actions, snapshot.principals.clone())
