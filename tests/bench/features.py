@@ -95,7 +95,9 @@ def run_monitored(timings: Timings) -> None:
 
 
 def measure(folder: Path, _seconds: int, _rounds: int) -> None:
-    with processes.provider(folder, PROVIDER_SETTINGS) as provider, writ(folder / "data") as plain:
+    # Each failed delivery would be logged as a warning.
+    quiet = writ(folder / "data", log="error")
+    with processes.provider(folder, PROVIDER_SETTINGS) as provider, quiet as plain:
         timings = Timings(provider.url, folder, time.perf_counter)
         for case in CASES:
             if case is features_calls.TRACES:

@@ -211,6 +211,6 @@ CASES = [
     Case(sign_on, 20, "groups"),
     Case(grants, 5, "integrations"),
     Case(bodies, 18, "KiB"),
-    Case(server_results, 100, "lines of result"),
+    Case(server_results, 50, "lines of result"),
     Case(masks, 50, "payees"),
 ]

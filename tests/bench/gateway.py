@@ -129,15 +129,17 @@ def refund(name: str, origin: str) -> dict[str, object]:
 
 
 @contextmanager
-def serve(store: list[str], keys: dict[str, str] | None = None) -> Iterator[Server]:
+def serve(
+    store: list[str], keys: dict[str, str] | None = None, log: str = "warn"
+) -> Iterator[Server]:
     port = free_port()
-    command = [os.environ["WRIT_BINARY"], "serve", *store, "--log", "warn"]
+    command = [os.environ["WRIT_BINARY"], "serve", *store, "--log", log]
     network = ["--listen", f"127.0.0.1:{port}", "--allow-egress", "127.0.0.0/8"]
     with serving(command + network, port, "/healthz", keys) as server:
         yield server
 
 
 @contextmanager
-def writ(data: Path) -> Iterator[LocalGateway]:
-    with serve(["--data", str(data)]) as server:
+def writ(data: Path, log: str = "warn") -> Iterator[LocalGateway]:
+    with serve(["--data", str(data)], log=log) as server:
         yield LocalGateway(server, data)
