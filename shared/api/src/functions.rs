@@ -15,7 +15,7 @@ use writ_engine::services::{
 use crate::console;
 use crate::http::deferral::defer;
 use crate::http::{frame, span};
-use crate::routes;
+use crate::routes::{self};
 use crate::versions::API_PREFIXES;
 
 /// One of the five functions of a deployment that answer HTTP requests.
