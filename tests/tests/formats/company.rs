@@ -62,7 +62,7 @@ pub async fn record_after_rotation(stage: &Stage, store: &FaultyStore, recorded:
     stage.root.put("/environments/company/protection", json!({"approvals": 1})).await.ok();
     author.post("/changes", json!({"limits": [per_user(900)]})).await.parked();
     let proposer = author.with_header("Writ-Propose", "true");
-    proposer.put("/secrets/KEY", json!({"value": "the next value"})).await.parked();
+    proposer.put("/secrets/KEY", secret("the next value")).await.parked();
 
     let paths = "actions actions/effects actions/invocations?action=db_drop approvals approval-policies \
         audit?limit=100 changes connections environment erasures impact-limits/busy impact-limits/per-user/counts \
@@ -111,10 +111,7 @@ pub async fn check(stage: &Stage, recorded: &Value) {
         stage.working(author.until(&at("/changes", change), json!({"status": "applied"}))).await;
     }
     has(&author.get("/impact-limits/per-user").await.ok(), json!({"amount": 900}));
-    author
-        .put("/secrets/KEY", json!({"value": "another"}))
-        .await
-        .fails(409, "CHANGE_NEEDS_APPROVAL");
+    author.put("/secrets/KEY", secret("another value")).await.fails(409, "CHANGE_NEEDS_APPROVAL");
 
     voter.approve(&recorded["toolCall"]).await.ok();
     see_succeed(stage, &author, &recorded["toolCall"]).await;
@@ -183,7 +180,7 @@ async fn see_succeed(stage: &Stage, reader: &Client, call: &Value) {
 }
 
 async fn configure(stage: &Stage, author: &Client) {
-    author.put("/secrets/KEY", json!({"value": "the first value"})).await.ok();
+    author.put("/secrets/KEY", secret("the first value")).await.ok();
     author.put("/integrations/bank", json!({"hosts": ["bank.test"]})).await.ok();
     for user in ["ann", "bob"] {
         let connection =
@@ -292,6 +289,10 @@ async fn connect_client(stage: &Stage) -> Value {
 async fn through_issuer(stage: &Stage, tab: &mut Tab, departure: &Reply, person: &str) -> Reply {
     let back = stage.world.issuer.sign_in(location(departure), person);
     tab.open(back.strip_prefix(PUBLIC_URL).unwrap()).await
+}
+
+fn secret(value: &str) -> Value {
+    json!({"value": value, "allowedHosts": ["bank.test", "tools.test"]})
 }
 
 fn payment(amount: u64) -> Value {
