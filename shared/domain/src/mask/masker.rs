@@ -5,7 +5,7 @@
 //! masked value piece by piece, from where its own guesses were struck.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use data_encoding::BASE64;
 use regex::bytes::Regex;
@@ -13,12 +13,13 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::detect::{Detector, detect};
-use super::echoes::{Echoes, MAX_PIECE_LENGTH};
+use super::echoes::{EchoStarts, Echoes, MAX_PIECE_LENGTH};
 use super::paths::{Covered, cover};
 use super::rules::Mask;
 use super::stand_in::HIDDEN;
 use crate::adapter::{Detail, Fact};
 use crate::finding::Finding;
+use crate::invocation::Input;
 use crate::json;
 use crate::redact::escapes::Escapes;
 use crate::redact::strike::{
@@ -37,6 +38,14 @@ static BOUNDARY: LazyLock<Regex> =
 pub struct Masker<'a> {
     mask: &'a Mask,
     detectors: Vec<Detector>,
+    /// What the mask hides in the input, once that has been looked for.
+    hidden: OnceLock<Hidden>,
+    /// The input and how its hidden values start, if looking for them has been put off.
+    deferred: Option<(&'a Input, &'a EchoStarts)>,
+}
+
+/// What a mask hides in one input.
+struct Hidden {
     /// The input as JSON, masked but for its echoes, unless there is nothing in it to mask.
     input: Option<String>,
     echoes: Option<Echoes>,
@@ -45,22 +54,45 @@ pub struct Masker<'a> {
 impl<'a> Masker<'a> {
     /// Finds what `mask` hides in `input`.
     pub fn new(mask: &'a Mask, input: &impl Serialize) -> Self {
+        let masker = Self::empty(mask);
+        Self { hidden: masker.find_hidden(input).into(), ..masker }
+    }
+
+    /// The same masker as the one that gave `starts` for this mask and input. It reads the input
+    /// again only if it meets a text that may repeat some of it.
+    pub fn resume(mask: &'a Mask, input: &'a Input, starts: &'a EchoStarts) -> Self {
+        Self { deferred: Some((input, starts)), ..Self::empty(mask) }
+    }
+
+    /// What [`Self::resume`] takes.
+    pub fn starts(&self) -> EchoStarts {
+        self.hidden().echoes.as_ref().map(Echoes::starts).unwrap_or_default()
+    }
+
+    fn empty(mask: &'a Mask) -> Self {
         let detectors = mask.detect.iter().copied().collect();
-        let mut masker = Self { mask, detectors, input: None, echoes: None };
+        Self { mask, detectors, hidden: OnceLock::new(), deferred: None }
+    }
+
+    fn hidden(&self) -> &Hidden {
+        self.hidden.get_or_init(|| self.find_hidden(&self.deferred.map(|(input, _)| input)))
+    }
+
+    fn find_hidden(&self, input: &impl Serialize) -> Hidden {
         let whole = json::to_text(input);
-        let Covered { text, mut values } = cover(&whole, &mask.input, "input")
+        let Covered { text, mut values } = cover(&whole, &self.mask.input, "input")
             .unwrap_or_else(|| Covered { text: json::to_text(&HIDDEN), values: Vec::new() });
-        let detected = masker.detect(&text);
+        let detected = self.detect(&text);
         let as_written = detected.iter().filter_map(|found| text.get(found.range.clone()));
         values.extend(as_written.map(str::to_owned));
-        masker.echoes = masker.echoes_of(&values);
-        masker.input = Some(strike_text(text, &detected)).filter(|text| *text != whole);
-        masker
+        let input = Some(strike_text(text, &detected)).filter(|text| *text != whole);
+        Hidden { input, echoes: self.echoes_of(&values) }
     }
 
     /// The masked input, or `None` if the mask hides nothing of it.
     pub fn input(&self) -> Option<Value> {
-        Some(parse(&strike_echoes(self.input.clone()?, self.echoes.as_ref())))
+        let Hidden { input, echoes } = self.hidden();
+        Some(parse(&strike_echoes(input.clone()?, echoes.as_ref())))
     }
 
     /// Masks free text, such as a message or a note.
@@ -177,12 +209,30 @@ impl<'a> Masker<'a> {
             Some(struck) => String::from_utf8_lossy(&struck).into_owned(),
             None => text,
         };
-        strike_echoes(strike_echoes(self.strike_detected(text), own), self.echoes.as_ref())
+        let text = strike_echoes(self.strike_detected(text), own);
+        let has_echoes = match self.deferred {
+            Some((_, starts)) => !starts.is_empty(),
+            None => self.hidden().echoes.is_some(),
+        };
+        if !has_echoes {
+            return text;
+        }
+        let found = search(&text, &|bytes| self.find_echoes(bytes, true));
+        strike_text(text, &found)
+    }
+
+    /// The places of the input's hidden values in `bytes`.
+    fn find_echoes(&self, bytes: &[u8], words: bool) -> Vec<Strike> {
+        let unread = self.deferred.filter(|_| self.hidden.get().is_none());
+        if unread.is_some_and(|(_, starts)| !starts.may_be_in(bytes)) {
+            return Vec::new();
+        }
+        self.hidden().echoes.as_ref().map(|echoes| echoes.find(bytes, words)).unwrap_or_default()
     }
 
     /// `None` if there is nothing to strike.
     fn strike_boundaries(&self, bytes: &[u8]) -> Option<Vec<u8>> {
-        let has_any = self.input.is_some() && BOUNDARY.is_match(bytes);
+        let has_any = BOUNDARY.is_match(bytes) && self.hidden().input.is_some();
         has_any.then(|| BOUNDARY.replace_all(bytes, HIDDEN.as_bytes()).into_owned())
     }
 
@@ -195,10 +245,7 @@ impl<'a> Masker<'a> {
         };
         let struck = self.strike_boundaries(bytes);
         let bytes = strike(struck.as_deref().unwrap_or(bytes), &|bytes| detect(&numbers, bytes));
-        match &self.echoes {
-            Some(echoes) => strike(&bytes, &|bytes| echoes.find(bytes, false)),
-            None => bytes,
-        }
+        strike(&bytes, &|bytes| self.find_echoes(bytes, false))
     }
 
     fn detect(&self, text: &str) -> Vec<Strike> {

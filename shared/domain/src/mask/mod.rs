@@ -8,5 +8,6 @@ mod rules;
 mod stand_in;
 
 pub use self::detect::Detector;
+pub use self::echoes::EchoStarts;
 pub use self::masker::Masker;
 pub use self::rules::{ActionMask, DefaultMask, Mask};

@@ -4,6 +4,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 use writ_domain::adapter::{Detail, Fact};
 use writ_domain::fields::Read;
+use writ_domain::invocation::Input;
 use writ_domain::mask::{Mask, Masker};
 use writ_domain::reply::Reply;
 
@@ -17,6 +18,24 @@ fn everything() -> Mask {
 
 fn body(mask: &Mask, input: &Value, body: &str) -> String {
     Masker::new(mask, input).reply(Reply { body: body.into(), ..Reply::empty(200) }).body
+}
+
+#[test]
+fn a_resumed_masker_strikes_what_a_new_one_does() {
+    let mask = mask(json!({"detect": ["card"], "input": ["short", "tax", "story"]}));
+    let story = "Zoë wrote a long story about it. ".repeat(5);
+    let input =
+        json!({"short": "Q7x", "tax": "TX-20 44", "story": story, "card": "4242424242424242"});
+    let (stored, new) = (Input::from(input.clone()), Masker::new(&mask, &input));
+    let (starts, long) = (new.starts(), format!("{} tx2044", "-".repeat(5000)));
+    let boundary = format!("writ-{}", "a".repeat(40));
+    let echoes = ["q7X", "is tx2044", "TX-20%2044", r#"["\u0054X-20 44"]"#, "VFgtMjAgNDQ="];
+    for text in echoes.into_iter().chain([story.as_str(), &long, &boundary]) {
+        let struck = Masker::resume(&mask, &stored, &starts).text(text);
+        assert_eq!(struck, new.text(text));
+        assert_ne!(struck, text);
+    }
+    assert_eq!(Masker::resume(&mask, &stored, &starts).text("answered 200"), "answered 200");
 }
 
 #[test]

@@ -11,7 +11,7 @@ use writ_domain::event::EventType;
 use writ_domain::invocation::{Grade, Input, Invocation, Status};
 use writ_domain::limit::Per;
 use writ_domain::lookup::Lookups;
-use writ_domain::mask::Mask;
+use writ_domain::mask::{EchoStarts, Mask, Masker};
 use writ_domain::reply::Reply;
 
 use super::repeat::RepeatGuard;
@@ -45,6 +45,18 @@ pub(super) struct Masking {
     pub originals: Originals,
     /// The salt of a masked input, once it has been disclosed.
     pub salt: Option<String>,
+    /// How the values that `mask` hides in the real input start, in the process that masked it.
+    pub starts: Option<EchoStarts>,
+}
+
+impl Masking {
+    /// What masks the replies and messages of the call that has this real input.
+    pub fn masker<'a>(&'a self, input: &'a Input) -> Masker<'a> {
+        match &self.starts {
+            Some(starts) => Masker::resume(&self.mask, input, starts),
+            None => Masker::new(&self.mask, input),
+        }
+    }
 }
 
 impl fmt::Debug for Masking {

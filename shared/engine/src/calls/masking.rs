@@ -25,28 +25,31 @@ impl Call {
         let hide = || {
             let masker = Masker::new(&mask, &*input);
             personal_data::labels(record).for_each(|label| *label = masker.text(label));
-            masker.input().map(Input::from)
+            (masker.input().map(Input::from), masker.starts())
         };
-        if let Some(masked) = offload(input.size(), hide).await {
+        let (masked, starts) = offload(input.size(), hide).await;
+        if let Some(masked) = masked {
             // A stand-in may be longer than its value.
             check_input_size("input, once masked,", &masked)?;
             let key = keys.digests().await?;
             offload(input.size(), || record.privacy.note_masked(input, key)).await;
             originals.input = Some(std::mem::replace(input, masked));
         }
-        *masking = Some(Box::new(Masking { mask, originals, salt: None }));
+        *masking = Some(Box::new(Masking { mask, originals, salt: None, starts: Some(starts) }));
         self.disclose_salt(keys).await
     }
 
     /// Also masks what `mask` does in all that the call is yet to learn.
     pub(super) fn widen_mask(&mut self, mask: &Mask) {
-        self.masking.get_or_insert_default().mask.add(mask);
+        let masking = self.masking.get_or_insert_default();
+        masking.mask.add(mask);
+        masking.starts = None;
     }
 
-    /// What masks the call's replies and messages, if anything does. Making it takes as long as
+    /// What masks the call's replies and messages, if anything does. Using it may take as long as
     /// reading the input.
     pub(crate) fn masker(&self) -> Option<Masker<'_>> {
-        Some(Masker::new(&self.masking.as_ref()?.mask, self.real_input()))
+        Some(self.masking.as_ref()?.masker(self.real_input()))
     }
 
     /// A message that is not stored, under the call's mask.
@@ -59,7 +62,7 @@ impl Call {
         let input = self.real_input().clone();
         let Self { record, masking: Some(masking), .. } = self else { return };
         let mask = || {
-            let masker = LazyCell::new(|| Masker::new(&masking.mask, &input));
+            let masker = LazyCell::new(|| masking.masker(&input));
             personal_data::texts(record).for_each(|text| *text = masker.text(text));
         };
         offload(input.size(), mask).await;
@@ -96,7 +99,7 @@ impl Call {
 
     /// Destroys the real values, unless a step may still need them.
     pub(super) fn destroy_originals_if_spent(&mut self) {
-        let Some(Masking { originals, .. }) = self.masking.as_deref_mut() else { return };
+        let Some(Masking { originals, starts, .. }) = self.masking.as_deref_mut() else { return };
         if originals.is_empty() || personal_data::is_needed(&self.record) {
             return;
         }
@@ -106,7 +109,7 @@ impl Call {
             self.record.privacy.note_destroyed();
         }
         Bindings::take(&mut self.record);
-        *originals = Originals::default();
+        (*originals, *starts) = (Originals::default(), None);
     }
 
     /// The call with its real values in place of their masks. It is only to be shown.
