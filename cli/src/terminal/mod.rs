@@ -39,8 +39,15 @@ impl Terminal {
 
     /// A reader that has gone, as `head` does, changes neither the work nor the exit status.
     pub fn print(&self, text: &Text) -> Result<()> {
-        let mut out = anstream::stdout().lock();
-        match out.write_all(text.as_str().as_bytes()).and_then(|()| out.flush()) {
+        let write = |out: &mut dyn Write| {
+            out.write_all(text.as_str().as_bytes()).and_then(|()| out.flush())
+        };
+        // Taking styles out looks at every byte, and JSON, which may be megabytes, has none.
+        let written = match text.is_styled() {
+            true => write(&mut anstream::stdout().lock()),
+            false => write(&mut std::io::stdout().lock()),
+        };
+        match written {
             Err(error) if error.kind() == ErrorKind::BrokenPipe => {
                 self.closed.store(true, Relaxed);
                 Ok(())

@@ -49,6 +49,11 @@ impl Text {
         self
     }
 
+    /// Whether any of it has a style.
+    pub(super) fn is_styled(&self) -> bool {
+        self.0.contains('\x1b')
+    }
+
     pub(super) fn as_str(&self) -> &str {
         &self.0
     }

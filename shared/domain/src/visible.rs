@@ -48,7 +48,8 @@ pub fn visible(text: &str) -> Cow<'_, str> {
 /// Replaces each hidden character with what `show` gives, for a medium with its own way to show
 /// one.
 pub fn replace_hidden(text: &str, show: impl Fn(char) -> String) -> Cow<'_, str> {
-    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+    // With no early exit, many bytes are tested at a time.
+    if text.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~')) {
         return text.into();
     }
     let pattern = if text.contains(GLUE) { &PATTERN } else { &ALONE };
@@ -70,6 +71,19 @@ mod tests {
         let shown = visible(hidden);
         assert!(shown.bytes().all(|byte| byte.is_ascii_graphic()), "{shown}");
         assert_eq!(serde_json::from_str::<String>(&format!("\"{shown}\"")).unwrap(), hidden);
+    }
+
+    #[test]
+    fn without_glue_both_patterns_find_the_same_characters() {
+        let text: String = ('\0'..'\u{3400}')
+            .chain('\u{1f000}'..'\u{20000}')
+            .chain('\u{e0000}'..'\u{e0200}')
+            .filter(|its| !GLUE.contains(its))
+            .collect();
+        let hidden = |pattern: &Regex| -> Vec<_> {
+            pattern.captures_iter(&text).filter_map(|found| Some(found.get(1)?.range())).collect()
+        };
+        assert_eq!(hidden(&ALONE), hidden(&PATTERN));
     }
 
     #[test]
