@@ -14,7 +14,7 @@ use crate::ports::Index;
 use crate::storage::layout::Sharded;
 
 /// A filter on the log of calls. Every part that is set must hold.
-#[derive(Clone, Debug, Default, IntoParams)]
+#[derive(Clone, Debug, Default, PartialEq, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct CallFilter {
     /// A name or id. A name that no action has now means the last that had it.

@@ -1,5 +1,6 @@
 //! Reading the log of calls.
 
+use std::future::ready;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -150,6 +151,17 @@ impl CallLog {
             before: filter.until.map(|at| Serial::first_at(at).to_string()),
             ..Source::new(index, lists.iter().flat_map(|list| list.partitions(shards)))
         };
+        if page.offset > 0 && *filter == CallFilter::default() {
+            // Only the calls of the page are decoded, and not those before it.
+            let keep =
+                |item: Item| ready(Header::is_kept(&item, now).map(|kept| kept.then_some(item)));
+            let Page { items, limit, next } = self.storage.page_reading(source, page, keep).await?;
+            let mut decoded = Vec::new();
+            for (cursor, item) in items {
+                decoded.extend(Header::decode(&item, now)?.map(|header| (cursor, header)));
+            }
+            return Ok(Page { items: decoded, limit, next });
+        }
         let keep = |item: &Item| {
             if layout::owner(&item.key) != Some((layout::CALLS, environment)) {
                 return Ok(None);

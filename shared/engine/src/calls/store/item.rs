@@ -89,6 +89,14 @@ fn has_no_markers(guard: &Cow<RepeatGuard>) -> bool {
     guard.is_empty()
 }
 
+/// Of a call's item, only how long it is kept.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Retention {
+    #[serde(default, with = "jiff::fmt::serde::timestamp::second::optional")]
+    keep_until: Option<Timestamp>,
+}
+
 /// A stored call whose large parts have not been read yet.
 pub(in crate::calls) struct Header {
     pub(super) item: CallItem<'static>,
@@ -102,6 +110,12 @@ impl Header {
         let is_gone = !header.record().state().is_open()
             && header.item.keep_until.is_some_and(|end| end <= now);
         Ok((!is_gone).then_some(header))
+    }
+
+    /// Whether [`Self::decode`] would give the call. It seldom has to decode the record to tell.
+    pub fn is_kept(item: &Item, now: Timestamp) -> Result<bool> {
+        let Retention { keep_until } = record::decode(item)?;
+        Ok(keep_until.is_none_or(|end| end > now) || Self::decode(item, now)?.is_some())
     }
 
     pub fn record(&self) -> &Invocation {
