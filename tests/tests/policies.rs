@@ -31,6 +31,27 @@ async fn by_default_a_policy_asks_for_one_vote_from_the_next_call_on() {
 }
 
 #[tokio::test]
+async fn each_kind_of_matcher_decides_a_large_input() {
+    let writ = paying().await;
+    let large = |kind: &str| json!({"kind": kind, "notes": "x".repeat(20_000)});
+    for (matcher, votes) in [
+        (json!({"name": "a", "matchAgentId": "agent", "priority": 3}), "1"),
+        (
+            json!({"name": "b", "conditions": {"kind": "gift"}, "priority": 2, "requiredApprovals": 2}),
+            "2",
+        ),
+        (
+            json!({"name": "c", "condition": "input.kind == 'gift'", "priority": 1, "requiredApprovals": 3}),
+            "3",
+        ),
+    ] {
+        writ.policy(matcher).await;
+        assert_eq!(fate(&writ.agent, "send", large("gift")).await, votes);
+        assert_eq!(fate(&writ.agent, "send", large("sale")).await, "1");
+    }
+}
+
+#[tokio::test]
 async fn a_policy_warns_of_a_principal_or_an_amount_that_no_call_has() {
     let writ = paying().await;
     let policy = writ.policy(json!({"matchAgentId": "bot", "minAmount": 1})).await;

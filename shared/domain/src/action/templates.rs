@@ -118,11 +118,15 @@ impl Backend for Templates {
             .then(|| branch_of(&self.prepare(input, id, None).ok()?.0))?
     }
 
+    fn judges_by_input(&self) -> bool {
+        !(self.fail_when.is_empty() && self.success_when.is_empty())
+    }
+
     fn judge(&self, reply: &Reply, input: &Value, id: InvocationId) -> Verdict {
         if !reply.is_success() {
             return judge_status(reply.status);
         }
-        if self.fail_when.is_empty() && self.success_when.is_empty() {
+        if !self.judges_by_input() {
             return Verdict::Succeeded;
         }
         let body = reply.json();

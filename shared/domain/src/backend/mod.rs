@@ -74,6 +74,11 @@ pub trait Backend: Send + Sync {
     /// Says what the provider's reply means for the call.
     fn judge(&self, reply: &Reply, input: &Value, id: InvocationId) -> Verdict;
 
+    /// Whether [`Self::judge`] reads the input.
+    fn judges_by_input(&self) -> bool {
+        true
+    }
+
     /// What callers get of a reply that has been judged. `select` cuts a success down.
     fn output(&self, reply: Reply, select: &dyn Fn(Reply) -> Reply) -> Reply {
         select(reply)

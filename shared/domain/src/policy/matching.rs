@@ -106,6 +106,14 @@ impl Policies {
         evaluators.are_within_budget().then_some(decision)
     }
 
+    /// Whether deciding this request could read its input.
+    pub fn read_input_of(&self, subject: &Subject) -> bool {
+        self.ranked.iter().any(|Compiled { policy, condition }| {
+            (condition.is_some() || policy.terms.conditions.is_some())
+                && policy.concerns(subject.action.map(|(id, _)| id))
+        })
+    }
+
     fn decide_with<'a>(&self, subject: &Subject<'a>, evaluators: &Evaluators<'a>) -> Decision {
         let enforced = self.matches(PolicyMode::Enforce, subject, evaluators);
         let real = Decision::of(enforced.iter(), subject);

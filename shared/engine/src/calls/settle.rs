@@ -40,7 +40,8 @@ impl Settlement {
                 (Verdict::Unknown(format!("no answer came from the provider: {why}")), None)
             }
             Exchange::Answered(reply) => {
-                (backend.judge(&reply, &call.real_input().tree(), call.record.id), Some(reply))
+                let input = backend.judges_by_input().then(|| call.real_input().tree());
+                (backend.judge(&reply, &input.unwrap_or_default(), call.record.id), Some(reply))
             }
         };
         let read_back = backend.plan_read_back(reply.as_ref());

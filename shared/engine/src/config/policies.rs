@@ -41,7 +41,11 @@ impl Revision {
     pub(crate) async fn decide_on(&self, input: &Input, subject: &Subject<'_>) -> Result<Decision> {
         let compile = async { Ok(self.pool.policies(self.read_under("").await?)) };
         let policies = self.derived("", compile).await?;
-        if input.size() <= MAX_SMALL_SIZE
+        let is_small = input.size() <= MAX_SMALL_SIZE;
+        if !is_small && !policies.read_input_of(subject) {
+            return Ok(policies.decide(subject));
+        }
+        if is_small
             && let Some(decision) =
                 policies.decide_quickly(&Subject { input: &input.tree(), ..*subject })
         {
