@@ -95,7 +95,7 @@ pub async fn check(stage: &Stage, recorded: &Value) {
         ["author", "helper", "voter"].map(|name| stage.client(&recorded["keys"][name]));
     check_answers(&author, &recorded["answers"]).await;
     check_answers(&stage.root, &recorded["rootAnswers"]).await;
-    check_overlay(&stage.client(&recorded["overlayKey"])).await;
+    check_overlay(stage, &stage.client(&recorded["overlayKey"])).await;
     let repeat = helper.for_user("bob").once("erased").invoke("pay", payment(20)).await.ok();
     has(&repeat, json!({"id": recorded["erased"], "replayed": true, "input": {"tax": absent()}}));
     check_payment(stage, &author, recorded).await;
@@ -121,7 +121,6 @@ pub async fn check(stage: &Stage, recorded: &Value) {
         stage.client(&recorded["tokens"]["access"]).mcp().actions().await.contains(&"pay".into())
     );
 
-    stage.sweep().await;
     stage.working(author.until(DELIVERIES, json!([]))).await;
     let failed = &recorded["answers"][DELIVERIES][0];
     assert_eq!(stage.world.receiver.last().header("webhook-id"), failed["id"].as_str());
@@ -162,11 +161,12 @@ async fn check_payment(stage: &Stage, author: &Client, recorded: &Value) {
     has(&author.get("/impact-limits/rolling/counts").await.ok(), json!([{"used": 3}]));
 }
 
-/// Reads a change through its overlay, and then the audit log, which has the overlay moved into place.
-async fn check_overlay(operator: &Client) {
+/// Reads a change through its overlay, and again once the sweep has moved that into place.
+async fn check_overlay(stage: &Stage, operator: &Client) {
     let count = async || column(&operator.get("/approval-policies").await.ok(), "name").len();
     assert_eq!(count().await, MANY);
-    let log = operator.get("/audit?limit=100").await.ok();
+    stage.sweep().await;
+    let log = stage.working(operator.get("/audit?limit=100")).await.ok();
     let mut entries: Vec<AuditEntry> = serde_json::from_value(log).unwrap();
     entries.reverse();
     assert!(entries.len() > MANY);

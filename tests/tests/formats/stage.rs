@@ -49,18 +49,24 @@ impl Stage {
         self.root.with_key(text(key))
     }
 
+    /// Takes every step that is due, and those too that a slow sweep has only queued.
     pub async fn sweep(&self) {
         self.services.workers.sweep(Duration::from_secs(50)).await.unwrap();
+        self.deliver_queued().await;
+    }
+
+    async fn deliver_queued(&self) {
+        let messages = std::mem::take(&mut *self.world.queued.lock());
+        for message in messages {
+            self.services.workers.work(&message).await.unwrap();
+        }
     }
 
     /// Delivers the queue's messages until `request` has ended.
     pub async fn working<T>(&self, request: impl Future<Output = T>) -> T {
         let mut request = pin!(request);
         loop {
-            let messages = std::mem::take(&mut *self.world.queued.lock());
-            for message in messages {
-                self.services.workers.work(&message).await.unwrap();
-            }
+            self.deliver_queued().await;
             if let Ok(answer) = tokio::time::timeout(Duration::from_millis(10), &mut request).await
             {
                 return answer;
