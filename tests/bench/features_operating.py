@@ -123,9 +123,15 @@ def erasure(scene: Scene, size: int) -> Iterator[Row]:
         for _ in range(size):
             scene.invoke(user=users[-1])
 
+    def finished(erasure: dict[str, object]) -> bytes:
+        while erasure["status"] == "running":
+            erasure = scene.operator.data("GET", f"/erasures/{erasure['id']}?waitSeconds=20")
+        return json.dumps(erasure).encode()
+
+    ask = partial(scene.operator.data, "POST", "/erasures")
     ways = {
-        "REST": lambda: scene.api("POST", "/erasures", {"endUserId": users.pop()}),
-        "CLI": lambda: scene.writ(f"erase --end-user {users.pop()}"),
+        "REST": lambda: finished(ask({"endUserId": users.pop()})),
+        "CLI": lambda: finished(json.loads(scene.writ(f"erase --end-user {users.pop()}"))),
     }
     yield Row("Erase an end user", rf'"erasedCalls":\s*{size}\b', ways, 3, call_for_a_new_user)
 
