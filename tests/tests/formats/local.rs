@@ -35,9 +35,7 @@ fn data_folders() -> Vec<(TempDir, Value)> {
         copy(kept, scratch.path());
         (scratch, read(kept.join("answers.json")))
     };
-    let all = Vec::from_iter(recordings("sqlite").iter().map(|kept| copy_of(kept)));
-    assert!(!all.is_empty());
-    all
+    recordings("sqlite").iter().map(|kept| copy_of(kept)).collect()
 }
 
 async fn record(kept: &Path) {

@@ -29,7 +29,10 @@ fn recordings(store: &str) -> Vec<PathBuf> {
         Some(format) => vec![format],
         None => all_formats().read_dir().unwrap().map(|entry| entry.unwrap().path()).collect(),
     };
-    formats.iter().map(|format| format.join(store)).filter(|folder| folder.exists()).collect()
+    let all =
+        Vec::from_iter(formats.iter().map(|format| format.join(store)).filter(|it| it.exists()));
+    assert!(!all.is_empty(), "no format has been recorded in {store}");
+    all
 }
 
 /// The folder to record a kind of store into, if that was asked for and has not been done.
