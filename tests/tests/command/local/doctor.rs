@@ -171,7 +171,7 @@ async fn each_part_that_fails_is_named_and_no_other() {
             "secret LOST",
             "failed vault secrets these are lost, and must be set again: LOST in default",
         ),
-        ("clock Changes", "failed clock processes two are 3"),
+        ("clock Changes", "failed clock processes two processes' clocks are at least 3"),
     ];
     let check = async |(what, expected): (&str, &str)| {
         let found = faults(&broken(what).await, "").await;
