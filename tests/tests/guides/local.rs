@@ -64,11 +64,12 @@ async fn the_setup_gives_the_root_key_that_the_other_guides_need() {
 #[tokio::test]
 async fn an_employee_asks_for_a_refund_and_finance_approves_it_with_no_key() {
     let company = Company::local().await;
-    let declare = format!("echo {CLIENT_SECRET} | writ issuers put {}", company.name);
+    let declare =
+        format!("echo {CLIENT_SECRET} | WRIT_KEY=$ROOT_KEY writ issuers put {}", company.name);
     let swaps = [
         ("https://id.example.com", &*company.issuer.server.origin),
         ("https://shop.example.com", &*company.writ.provider.origin),
-        ("writ issuers put company", &*declare),
+        ("WRIT_KEY=$ROOT_KEY writ issuers put company", &*declare),
         ("@example.com", "@example.test"),
     ];
     let mut people = ["clerk", "controller"].into_iter();
