@@ -45,7 +45,7 @@ fn saved_files(shell: &Shell) -> Vec<std::path::PathBuf> {
 #[tokio::test]
 async fn a_person_logs_in_votes_is_renewed_by_racing_commands_and_logs_out() {
     let (company, shell) = (Company::local().await, Shell::new());
-    run(&shell, &company, "whoami").await.fails("`writ login` signs you in");
+    run(&shell, &company, "whoami").await.fails("sign in with `writ login`");
     log_in(&shell, &company, "login", "controller").await.says("controller@example.test");
     let [file] = &saved_files(&shell)[..] else { panic!("not one file") };
     assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
@@ -72,7 +72,7 @@ async fn a_person_logs_in_votes_is_renewed_by_racing_commands_and_logs_out() {
     assert_ne!(second["refreshToken"], first["refreshToken"]);
 
     run(&shell, &company, "logout").await.ok();
-    run(&shell, &company, "whoami").await.fails("`writ login` signs you in");
+    run(&shell, &company, "whoami").await.fails("sign in with `writ login`");
     company
         .public
         .with_key(text(&second["accessToken"]))
@@ -90,7 +90,7 @@ async fn the_bridge_uses_a_login_of_its_own() {
     let list = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list"}).to_string();
     bridge.stdin.take().unwrap().write_all(list.as_bytes()).await.unwrap();
     Ran::from(bridge.wait_with_output().await.unwrap()).says("writ_status");
-    run(&shell, &company, "whoami").await.fails("`writ login` signs you in");
+    run(&shell, &company, "whoami").await.fails("sign in with `writ login`");
 }
 
 #[tokio::test]
