@@ -208,6 +208,11 @@ fn infallible<T>(result: Result<T, impl std::fmt::Debug>) -> T {
     result.expect("Writ's own types serialise")
 }
 
+/// Whether `bytes` begin as a JSON object or list does, however they go on.
+pub fn opens(bytes: &[u8]) -> bool {
+    matches!(without_bom(bytes).trim_ascii_start().first(), Some(b'{' | b'['))
+}
+
 /// Strips the byte order mark that Windows programs put before UTF-8, which JSON parsers refuse.
 pub fn without_bom(bytes: &[u8]) -> &[u8] {
     bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes)

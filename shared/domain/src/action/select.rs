@@ -1,5 +1,6 @@
 //! Cuts a JSON reply down to the parts that an action selects.
 
+use data_encoding::BASE64;
 use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::Value;
@@ -28,7 +29,7 @@ enum Picked<'a> {
 
 pub(super) fn apply(paths: &[Path], mut reply: Reply) -> Reply {
     // The paths describe a success. A rejection has another shape, and the caller needs all of it.
-    if paths.is_empty() || !reply.is_success() || reply.base64 {
+    if paths.is_empty() || !reply.is_success() {
         return reply;
     }
     reply.attachments.clear();
@@ -40,13 +41,21 @@ pub(super) fn apply(paths: &[Path], mut reply: Reply) -> Reply {
             }
         }
         // JSON that cannot be read whole cannot be cut down, and must not pass uncut.
-        None if reply.body.trim_start().starts_with(['{', '[']) => {
+        None if opens_json(&reply) => {
             reply.body.clear();
-            reply.truncated = true;
+            (reply.truncated, reply.base64) = (true, false);
         }
         None => {}
     }
     reply
+}
+
+/// Whether a reply begins as JSON. One with a byte that is not text is in base64.
+fn opens_json(reply: &Reply) -> bool {
+    match reply.base64 {
+        true => BASE64.decode(reply.body.as_bytes()).is_ok_and(|bytes| json::opens(&bytes)),
+        false => json::opens(reply.body.as_bytes()),
+    }
 }
 
 fn pick<'a>(value: &'a RawValue, wanted: &[&[String]]) -> Option<Picked<'a>> {

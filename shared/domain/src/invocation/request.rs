@@ -125,7 +125,10 @@ impl Read for Resolution {
         fields.not_offered(&["partialEffect", "actualImpact"]);
         let outcome = fields.required("outcome", rule::choice);
         if !fields.has("evidence") && !fields.has("reason") {
-            fields.fault("evidence", "is required, or reason: say how the outcome was found out");
+            fields.fault(
+                "evidence",
+                "is required, unless you give a reason: say how you found out the outcome",
+            );
         }
         let given = [fields.optional("evidence", note()), fields.optional("reason", note())];
         let evidence =

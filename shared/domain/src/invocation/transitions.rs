@@ -23,7 +23,7 @@ type Moved<T = ()> = Result<T, IllegalTransition>;
 impl Invocation {
     /// Has a new call wait for votes until `expires_at`.
     pub fn park(&mut self, expires_at: Timestamp) -> Moved {
-        self.check(self.state == State::Admitted, "parked")?;
+        self.check(self.state == State::Admitted, "made to wait for approval")?;
         (self.state, self.parked) = (State::Parked { expires_at }, true);
         Ok(())
     }
@@ -46,7 +46,8 @@ impl Invocation {
 
     /// Takes a waiting call back to waiting for votes.
     pub fn park_again(&mut self) -> Moved {
-        let expires_at = self.approval_end().ok_or(self.illegal("parked again"))?;
+        let expires_at =
+            self.approval_end().ok_or(self.illegal("made to wait for approval again"))?;
         self.state = State::Parked { expires_at };
         self.approvers.clear();
         Ok(())

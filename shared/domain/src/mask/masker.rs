@@ -123,7 +123,7 @@ impl<'a> Masker<'a> {
         if reply.base64 {
             let bytes = BASE64.decode(body.as_bytes()).unwrap_or_default();
             // JSON with a byte that is no text cannot be searched by path.
-            match self.mask.output.is_empty() || !opens_json(&bytes) {
+            match self.mask.output.is_empty() || !json::opens(&bytes) {
                 true => reply.body = BASE64.encode(&self.strike_binary(&bytes)),
                 false => reply.truncated = true,
             }
@@ -267,14 +267,10 @@ impl<'a> Masker<'a> {
 
 /// Masks a reply's paths. JSON that cannot be read whole gives `None`, since it must not pass unmasked.
 fn cover_output(text: String, paths: &BTreeSet<String>) -> Option<Covered> {
-    if paths.is_empty() || !opens_json(text.as_bytes()) {
+    if paths.is_empty() || !json::opens(text.as_bytes()) {
         return Some(Covered { text, values: Vec::new() });
     }
     cover(&text, paths, "output")
-}
-
-fn opens_json(bytes: &[u8]) -> bool {
-    matches!(bytes.trim_ascii_start().first(), Some(b'{' | b'['))
 }
 
 /// Shortens a text whose cut may have gone through a value, the start of which nothing would recognise.

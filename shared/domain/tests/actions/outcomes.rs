@@ -149,4 +149,9 @@ fn select_keeps_the_shape_and_digits_of_what_it_picks() {
     assert_eq!(program.select(Reply { status: 422, ..reply.clone() }).body, body);
     assert_eq!(program.select(Reply { truncated: true, ..reply }).body, "");
     assert_eq!(program.select(read(&[], b"queued", false, SECRET)).body, "queued");
+    let with_a_bad_byte = read(&[], b"{\"total\":1,\"x\":\"\xE9\"}", false, SECRET);
+    assert!(with_a_bad_byte.base64);
+    assert_eq!(program.select(with_a_bad_byte).body, "");
+    let picture = read(&[], b"\x89PNG\0", false, SECRET);
+    assert_eq!(program.select(picture.clone()), picture);
 }
