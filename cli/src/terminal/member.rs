@@ -129,7 +129,11 @@ fn decision(decision: Decision) -> String {
     let why = match (decision.policy_name, decision.source) {
         (Some(name), _) => format!("by the policy \"{name}\""),
         (None, DecisionSource::Action) => "by the action's requiresApproval".to_owned(),
-        (None, _) => "as no policy matches".to_owned(),
+        (None, DecisionSource::Protection) => "as the environment is protected".to_owned(),
+        (None, DecisionSource::Lookup) => "as a lookup failed".to_owned(),
+        (None, DecisionSource::Default | DecisionSource::Policy) => {
+            "as no policy matches".to_owned()
+        }
     };
     let doubt = decision.error.map(|error| format!(", which could not be evaluated: {error}"));
     let quorums =
