@@ -11,11 +11,11 @@ mod local {
     writ_tests::store_suite!((Arc::new(MemoryStore::default()), ()));
 
     fn runs(sabotage: Option<Sabotage>) -> impl Iterator<Item = (u64, Report)> {
-        (0..100).map(move |seed| (seed, run(Plan { seed, sabotage, trace: false })))
+        (0..100).map(move |seed| (seed, run(Plan { seed, sabotage, ..Plan::default() })))
     }
 
     #[test]
-    fn the_six_promises_hold_under_every_fault() {
+    fn the_promises_hold_under_every_fault_and_in_every_area() {
         let mut seen = BTreeSet::new();
         for (seed, report) in runs(None) {
             assert_eq!(report.violations, [], "see it with `simulate replay {seed}`");
@@ -39,6 +39,32 @@ mod local {
             "tools that answered",
             "calls turned away for their session",
             "long calls that took over a minute",
+            "accounts: writes sent with a token",
+            "accounts: tokens refreshed",
+            "accounts: tokens rejected",
+            "accounts: disconnected",
+            "accounts: connected anew",
+            "adapter: refunds made",
+            "adapter: refunds read back",
+            "adapter: replays sent",
+            "adapter: votes on facts that had changed",
+            "MCP in: calls with a key",
+            "MCP in: calls without a key",
+            "MCP in: repeats known by their key",
+            "MCP in: repeats known by their arguments",
+            "MCP in: writes made anew once the guard had ended",
+            "webhooks: events delivered at once",
+            "webhooks: events delivered after a failed try",
+            "webhooks: events listed as failed",
+            "sign-on: JWTs exchanged",
+            "sign-on: codes redeemed",
+            "sign-on: refresh tokens redeemed",
+            "sign-on: tokens ended by a second use",
+            "sign-on: votes taken",
+            "sign-on: writes sent under a token",
+            "sign-on: requests after a removal",
+            "flood: calls turned away at their share",
+            "flood: quiet calls that succeeded beside it",
         ] {
             assert!(seen.contains(expected), "no run had: {expected}");
         }
@@ -57,7 +83,7 @@ mod local {
     fn a_seed_replays_exactly() {
         for seed in 0..8 {
             let [first, second] =
-                [(); 2].map(|()| run(Plan { seed, sabotage: None, trace: true }).trace);
+                [(); 2].map(|()| run(Plan { seed, trace: true, ..Plan::default() }).trace);
             assert!(first.len() > 50 && first.len() == second.len(), "seed {seed}");
             first.iter().zip(&second).for_each(|(first, second)| assert_eq!(first, second));
         }
@@ -67,13 +93,23 @@ mod local {
     fn each_broken_check_is_caught() {
         for (sabotage, promise) in [
             (Sabotage::Claim, Promise::AtMostOnce),
+            (Sabotage::Repeat, Promise::AtMostOnce),
+            (Sabotage::IdempotencyKey, Promise::AtMostOnce),
             (Sabotage::Limit, Promise::NeverOverTheLimit),
             (Sabotage::Dispatch, Promise::SentAsApproved),
+            (Sabotage::Facts, Promise::SentAsApproved),
+            (Sabotage::Owner, Promise::SecretsStayPut),
             (Sabotage::Pin, Promise::SecretsStayPut),
             (Sabotage::Redaction, Promise::SecretsStayPut),
             (Sabotage::Sweep, Promise::NothingLostOrStuck),
             (Sabotage::Halt, Promise::ChangesBiteAtOnce),
             (Sabotage::Overlay, Promise::ChangesBiteAtOnce),
+            (Sabotage::Disconnect, Promise::ChangesBiteAtOnce),
+            (Sabotage::Grant, Promise::ChangesBiteAtOnce),
+            (Sabotage::Shares, Promise::NobodyHurtsTheOthers),
+            (Sabotage::Lease, Promise::AccountsStayConnected),
+            (Sabotage::Outbox, Promise::EventsAreDelivered),
+            (Sabotage::Code, Promise::GrantsWorkOnce),
             (Sabotage::Mask, Promise::PersonalDataStaysPrivate),
             (Sabotage::Erasure, Promise::PersonalDataStaysPrivate),
         ] {
@@ -89,7 +125,7 @@ mod local {
     }
 
     fn crowds(sabotage: Option<Sabotage>) -> impl Iterator<Item = (u64, Report)> {
-        (0..5).map(move |seed| (seed, run_crowd(Plan { seed, sabotage, trace: false })))
+        (0..5).map(move |seed| (seed, run_crowd(Plan { seed, sabotage, ..Plan::default() })))
     }
 
     #[test]

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 
 use clap::Parser;
 use parking_lot::Mutex;
-use writ_tests::simulation::{Plan, Report, Sabotage, contend, run, run_crowd};
+use writ_tests::simulation::{Area, Plan, Report, Sabotage, contend, run, run_crowd};
 
-/// Checks Writ's six promises under simulated faults
+/// Checks Writ's promises under simulated faults
 #[derive(Parser)]
 enum Command {
     /// Run many seeds, and name those that fail
@@ -43,6 +43,9 @@ struct Variant {
     /// Break one of the engine's checks, to see that caught
     #[arg(long)]
     sabotage: Option<Sabotage>,
+    /// Give every run this area and no other
+    #[arg(long)]
+    area: Option<Area>,
     /// Simulate a crowd on one limit, which splits its count
     #[arg(long)]
     crowd: bool,
@@ -50,7 +53,7 @@ struct Variant {
 
 impl Variant {
     fn run(self, seed: u64, trace: bool) -> Report {
-        let plan = Plan { seed, sabotage: self.sabotage, trace };
+        let plan = Plan { seed, sabotage: self.sabotage, area: self.area, trace };
         if self.crowd { run_crowd(plan) } else { run(plan) }
     }
 }

@@ -6,14 +6,16 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
-use super::cluster::{ApiRequest, Cluster};
+use super::areas::Area;
+use super::cluster::Cluster;
 use super::history::{Arrival, Call, Cap, Span};
+use super::network::secret;
 use super::operator::{Cast, limit};
+use super::request::ApiRequest;
 use super::shop::{HOST, OTHER_HOST};
-use super::store::Sabotage;
 use super::tools::Tools;
-use super::world::{CANARY, seconds};
-use super::{STORM, callers};
+use super::world::{World, seconds};
+use super::{STORM, Sabotage, callers};
 use crate::{at, merged};
 use writ_engine::testing::ROOT_KEY;
 
@@ -66,6 +68,11 @@ impl Change {
         Change::MoveHost,
         Change::NewLimit,
     ];
+
+    /// Whether this run's actions can be changed so. An adapter has no URL to change.
+    pub fn fits(self, world: &World) -> bool {
+        !(world.has(Area::Refunds) && matches!(self, Change::NewVersion { .. } | Change::MoveHost))
+    }
 
     /// Whether this write could not have been sent by a call that saw the change.
     pub fn forbids(self, call: &Call, arrival: &Arrival) -> bool {
@@ -123,7 +130,7 @@ impl Change {
             }
             Change::DenyInShadow => policy(json!({"effect": "auto_deny", "mode": "shadow"})),
             Change::RotateSecret => {
-                ask("PUT", "/secrets/K", json!({"value": format!("{CANARY}-second")}))
+                ask("PUT", "/secrets/K", json!({"value": secret(HOST, "second")}))
             }
             Change::MoveHost => patch(
                 cast,
@@ -177,7 +184,8 @@ pub async fn make_before_dispatch(cluster: Arc<Cluster>, cast: Arc<Cast>, planne
         true => Change::NewVersion { gated: true },
         false => world.pick(&[Change::SuspendAgent, Change::SuspendApprover]),
     };
-    if !planned.contains(&change)
+    if change.fits(world)
+        && !planned.contains(&change)
         && timeout(seconds(STORM), world.dispatch_delayed.notified()).await.is_ok()
     {
         make_now(cluster, cast, change).await;
@@ -191,7 +199,7 @@ async fn make_now(cluster: Arc<Cluster>, cast: Arc<Cast>, change: Change) {
         let history = &mut *world.history.lock();
         history.finance_until = history.finance_until.min(world.now());
     }
-    let has_tools = world.history.lock().tools.is_some();
+    let has_tools = world.has(Area::Tools);
     let told =
         cluster.insist(&change.request(&cast, cap, has_tools).once(format!("{change:?}"))).await;
     let is_refused = change == Change::MoveHost && world.plan.sabotage != Some(Sabotage::Pin);

@@ -4,8 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::body::Body;
-use axum::http::Request;
+
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
@@ -15,12 +14,17 @@ use writ_engine::Settings;
 use writ_engine::ports::{Lane, Message};
 use writ_engine::workers::{Workers, step_timeout};
 
+use super::Sabotage;
 use super::process::Process;
+use super::request::{ApiRequest, ApiResponse, PUBLIC_URL};
+use super::shop::HOST;
 use super::world::{World, seconds};
 
 /// How long API Gateway waits for a function.
 const CLIENT_TIMEOUT: Duration = seconds(30);
 const VISIBILITY: Duration = seconds(60);
+/// Time for the next sweep to find a step that is due, and to take it.
+pub const TIME_FOR_A_SWEEP: Duration = seconds(90);
 
 #[derive(Clone)]
 struct Instance {
@@ -35,44 +39,26 @@ pub struct Cluster {
     /// The APIs, then the workers. A crashed process is replaced when it is next needed.
     instances: Mutex<Vec<Option<Instance>>>,
     apis: usize,
+    /// How many requests each process can have open at providers.
+    connections: usize,
     queue: UnboundedSender<(Lane, Message, Duration)>,
-}
-
-pub struct ApiRequest {
-    pub key: String,
-    pub method: &'static str,
-    pub path: String,
-    pub body: Value,
-    pub idempotency_key: Option<String>,
-}
-
-impl ApiRequest {
-    pub fn new(key: &str, method: &'static str, path: impl Into<String>, body: Value) -> Self {
-        Self { key: key.to_owned(), method, path: path.into(), body, idempotency_key: None }
-    }
-
-    pub fn get(key: &str, path: impl Into<String>) -> Self {
-        Self::new(key, "GET", path, Value::Null)
-    }
-
-    pub fn once(self, idempotency_key: String) -> Self {
-        Self { idempotency_key: Some(idempotency_key), ..self }
-    }
-}
-
-pub struct ApiResponse {
-    pub status: u16,
-    /// Null in a failure.
-    pub data: Value,
-    /// The process that answered.
-    pub by: Arc<Process>,
 }
 
 impl Cluster {
     pub fn start(world: &Arc<World>, apis: usize, workers: usize) -> Arc<Self> {
+        Self::start_with(world, apis, workers, Settings::default().max_in_flight)
+    }
+
+    /// Starts processes that each have only so many connections.
+    pub fn start_with(
+        world: &Arc<World>,
+        apis: usize,
+        workers: usize,
+        connections: usize,
+    ) -> Arc<Self> {
         let (queue, messages) = unbounded_channel();
         let instances = Mutex::new(vec![None; apis + workers]);
-        let cluster = Arc::new(Self { world: world.clone(), instances, apis, queue });
+        let cluster = Arc::new(Self { world: world.clone(), instances, apis, connections, queue });
         tokio::spawn(cluster.clone().deliver(messages));
         tokio::spawn(cluster.clone().sweep());
         cluster
@@ -84,41 +70,43 @@ impl Cluster {
         let number = self.world.draw(from as u64..to as u64) as usize;
         instances[number].take_if(|instance| instance.process.crashed.is_cancelled());
         let start = || {
-            let process = Process::new(self.world.clone(), number, is_worker, self.queue.clone());
-            let services = process.ports().services(Settings::default());
+            let (world, queue) = (self.world.clone(), self.queue.clone());
+            let process = Process::new(world, number, is_worker, self.connections, queue);
+            let services = process.ports().services(self.settings());
             let router = (!is_worker).then(|| writ_api::everything(&services));
             Instance { process, workers: services.workers, router }
         };
         instances[number].get_or_insert_with(start).clone()
     }
 
+    /// As on a real server, a process has as many places as it has connections.
+    fn settings(&self) -> Settings {
+        let mut settings = Settings { public_url: PUBLIC_URL.parse().ok(), ..Settings::default() };
+        settings.provider_urls.insert("stripe".into(), format!("https://{HOST}").parse().unwrap());
+        if self.world.plan.sabotage != Some(Sabotage::Shares) {
+            settings.max_in_flight = self.connections;
+        }
+        settings
+    }
+
     /// One try, at any API process. None is a time-out or a broken connection.
     pub async fn ask(&self, ask: &ApiRequest) -> Option<ApiResponse> {
         let Instance { process, router, .. } = self.instance(false);
-        let mut request = Request::builder().method(ask.method).uri(format!("/api/v1{}", ask.path));
-        request = request.header("authorization", format!("Bearer {}", ask.key));
-        if let Some(key) = &ask.idempotency_key {
-            request = request.header("idempotency-key", key);
-        }
-        let body = if ask.body.is_null() { Body::empty() } else { ask.body.to_string().into() };
         let label = || format!("{} {} {} {}", process.name, ask.method, ask.path, ask.body);
         self.world.trace(|| format!("asking {}", label()));
-        let handling = tokio::spawn(router?.oneshot(request.body(body).unwrap()));
+        let handling = tokio::spawn(router?.oneshot(ask.to_http()));
         let response =
             timeout(CLIENT_TIMEOUT, process.crashed.run_until_cancelled(handling)).await.ok()??;
         let response = response.expect("no handler panics").unwrap();
 
-        let status = response.status().as_u16();
-        let bytes = axum::body::to_bytes(response.into_body(), usize::MAX).await.unwrap();
+        let (head, body) = response.into_parts();
+        let status = head.status.as_u16();
+        let bytes = axum::body::to_bytes(body, usize::MAX).await.unwrap();
         let text = str::from_utf8(&bytes).unwrap();
         self.world.trace(|| format!("answer to {}: {status} {text}", label()));
         self.world.watch_for_secrets("a reply", text);
         assert!(status < 500 || status == 503, "{text}");
-        Some(ApiResponse {
-            status,
-            data: serde_json::from_str::<Value>(text).unwrap()["data"].take(),
-            by: process,
-        })
+        Some(ask.read(status, head.headers, text, process))
     }
 
     /// Tries again, as a client would, until the answer is not a passing fault.

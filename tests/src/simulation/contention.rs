@@ -9,10 +9,11 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use super::cluster::{ApiRequest, Cluster};
+use super::cluster::Cluster;
 use super::fault_profile::FaultProfile;
 use super::history::Cap;
 use super::operator::{action, limit, member};
+use super::request::ApiRequest;
 use super::world::{World, seconds};
 use super::{Fault, Plan, paused};
 use crate::merged;
@@ -44,8 +45,7 @@ impl OneLimit {
 
     /// The request of the call with this number.
     pub fn pay(&self, call: usize, amount: u64) -> ApiRequest {
-        let body = json!({"input": {"call": call, "amount": amount}});
-        ApiRequest::new(&self.agent, "POST", "/actions/pay/invoke", body)
+        ApiRequest::invoke(&self.agent, "pay", json!({"call": call, "amount": amount}))
     }
 }
 

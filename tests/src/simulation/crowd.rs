@@ -12,9 +12,10 @@ use tokio::time::sleep;
 use writ_domain::invocation::Invocation;
 use writ_engine::ports::{Commit, Key, Stamp, Write};
 
-use super::cluster::{ApiRequest, Cluster};
+use super::cluster::Cluster;
 use super::contention::OneLimit;
 use super::fault_profile::FaultProfile;
+use super::request::ApiRequest;
 use super::rules::lingering;
 use super::world::{World, seconds};
 use super::{Fault, Plan, Promise, Report, paused};

@@ -56,6 +56,31 @@ impl Fault {
         (Fault::ProviderHangsUp, 0.3),
         (Fault::ServerRestarts, 0.3),
     ];
+
+    /// What can keep a server's answer to a request from its sender.
+    pub(super) const MISHAPS: [Fault; 4] = [
+        Fault::ProviderRejects,
+        Fault::ProviderErrs,
+        Fault::ProviderStalls,
+        Fault::ProviderHangsUp,
+    ];
+
+    /// Whether it can keep a process from storing what it knows.
+    pub(super) fn hinders_storing(self) -> bool {
+        use Fault::*;
+        matches!(
+            self,
+            Crash
+                | Freeze
+                | Conflict
+                | Throttle
+                | Outage
+                | CommitUnanswered
+                | CommitLate
+                | CommitLost
+                | VaultDown
+        )
+    }
 }
 
 pub struct FaultProfile {

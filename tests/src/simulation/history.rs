@@ -5,14 +5,20 @@ use std::time::Duration;
 
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
+use writ_engine::ports::CONNECT_TIMEOUT;
 
+use super::areas::Area;
 use super::changes::Change;
 use super::lookups::Orders;
 use super::operator::APPROVER_GROUPS;
 use super::rules::Rule;
 
+/// The longest that a request or a worker's step may take.
+pub const TIME_TO_LEAVE: Duration = Duration::from_secs(24);
+
 #[derive(Default)]
 pub struct History {
+    pub areas: BTreeSet<Area>,
     pub calls: Vec<Call>,
     pub arrivals: Vec<Arrival>,
     pub changes: Vec<Span>,
@@ -31,8 +37,6 @@ pub struct History {
     pub are_long: [bool; 2],
     /// The same for whether each is a job, which the provider accepts and may then fail.
     pub are_jobs: [bool; 2],
-    /// Whether calls carry personal data.
-    pub is_personal: bool,
 }
 
 /// One thing that an agent wants done, however often it asks.
@@ -44,6 +48,8 @@ pub struct Call {
     pub gated: bool,
     pub amount: u64,
     pub customer: u64,
+    /// Whose connected account it is to use, in a run that has those.
+    pub end_user: Option<usize>,
     pub started: Duration,
     /// Each invocation that it was answered with, and when.
     pub answers: Vec<(Duration, Value)>,
@@ -57,7 +63,21 @@ pub struct Call {
     pub votes: Vec<(Duration, usize)>,
     /// Whose votes, for or against, were taken.
     pub accepted: Vec<usize>,
+    /// What each approver of a refund had read on setting out to approve it.
+    pub reviews: Vec<Review>,
+    /// Whether anyone set out to deny it, and whether a denial was taken.
+    pub is_opposed: bool,
     pub denied: bool,
+    /// How often the operator has asked for it to be sent again.
+    pub replays: usize,
+}
+
+/// How much of a payment an approver saw had been refunded.
+#[derive(Debug)]
+pub struct Review {
+    pub approver: usize,
+    pub at: Duration,
+    pub refunded: u64,
 }
 
 /// A write, as it reached the provider.
@@ -72,6 +92,8 @@ pub struct Arrival {
     pub applied: bool,
     /// When the job that it started ends, if it started one.
     pub job_ends: Option<Duration>,
+    /// Whether it came after the operator had asked for a replay.
+    pub is_replay: bool,
 }
 
 /// What an MCP server knows of its sessions.
@@ -102,14 +124,37 @@ pub struct Cap {
     pub since: Duration,
 }
 
+/// The number of the call that a record is of.
+pub fn number_of(record: &Value) -> usize {
+    let by_run = || record["runId"].as_str()?.parse().ok();
+    record["input"]["call"].as_u64().or_else(by_run).unwrap() as usize
+}
+
 impl History {
+    /// Whether the invocation with this id was ever recorded as being sent.
+    pub fn was_claimed(&self, id: &str) -> bool {
+        self.claims.contains_key(id.trim_start_matches("inv_"))
+    }
+
+    /// The longest time from the start of a call's last checks to its arrival. A long call's connection is not cut short with its step.
+    pub fn time_to_leave(&self, call: &Call) -> Duration {
+        let is_long = self.are_long[usize::from(call.gated)];
+        if is_long { TIME_TO_LEAVE + CONNECT_TIMEOUT } else { TIME_TO_LEAVE }
+    }
+
+    /// The earliest that the last checks before a write can have begun.
+    pub fn began(&self, arrival: &Arrival) -> Duration {
+        let call = &self.calls[arrival.call];
+        call.released().max(arrival.at.saturating_sub(self.time_to_leave(call)))
+    }
+
     pub fn applied(&self, id: &str) -> bool {
         self.arrivals.iter().any(|arrival| arrival.id == id && arrival.applied)
     }
 
     /// The state of the job that a write started, if it started one.
     pub fn job(&self, id: &str, now: Duration) -> Option<&'static str> {
-        let arrival = self.arrivals.iter().find(|arrival| arrival.id == id)?;
+        let arrival = self.arrivals.iter().find(|its| its.id == id && its.job_ends.is_some())?;
         Some(match (now < arrival.job_ends?, arrival.applied) {
             (true, _) => "running",
             (false, true) => "done",
@@ -134,6 +179,11 @@ impl Call {
     /// The earliest that the checks before its sending can have begun.
     pub fn released(&self) -> Duration {
         self.votes.get(Self::VOTES_NEEDED - 1).map_or(self.started, |(at, _)| *at)
+    }
+
+    /// When the agent first heard that it had an approval.
+    pub fn parked(&self) -> Option<Duration> {
+        self.answers.iter().find(|(_, answer)| answer["approvalId"].is_string()).map(|(at, _)| *at)
     }
 
     /// When the agent first heard that it had this grade.

@@ -4,39 +4,53 @@
 //! The actors use the HTTP API alone, and the promises are judged from what they did and what the
 //! provider received, not from the engine's own records of why.
 
+mod accounts;
+mod areas;
 mod callers;
 mod changes;
 mod cluster;
 mod contention;
 mod crowd;
 mod fault_profile;
+mod flood;
 mod history;
+mod issuer;
 mod lookups;
+mod network;
+mod oauth_client;
+mod oauth_provider;
 mod operator;
 mod privacy;
 mod process;
 mod promises;
+mod refunds;
+mod repeats;
+mod request;
 mod rollouts;
 mod rules;
+mod sabotage;
+mod scenes;
 mod shop;
+mod sign_on;
 mod store;
+mod tenant;
 mod tools;
+mod webhooks;
 mod world;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use tokio::task::JoinSet;
 use tokio::time::sleep;
 
+pub use self::areas::Area;
 use self::cluster::Cluster;
 pub use self::contention::{Contention, contend};
 pub use self::crowd::run_crowd;
 pub use self::fault_profile::Fault;
 use self::fault_profile::FaultProfile;
 pub use self::promises::{Promise, Violation};
-use self::rollouts::Rollouts;
-pub use self::store::Sabotage;
+pub use self::sabotage::Sabotage;
+use self::scenes::Scenes;
 use self::world::{World, seconds};
 
 /// How long faults go on. Most of what the actors do starts within it.
@@ -48,6 +62,8 @@ const CALM: u64 = 720;
 pub struct Plan {
     pub seed: u64,
     pub sabotage: Option<Sabotage>,
+    /// The one area that the run is to have, in place of those that its seed would pick.
+    pub area: Option<Area>,
     /// Whether to keep a line for every event.
     pub trace: bool,
 }
@@ -65,21 +81,18 @@ pub fn run(plan: Plan) -> Report {
         let world = World::new(plan, FaultProfile::draw);
         let _logging = world.capture_logs();
         let cluster = Cluster::start(&world, 2, 2);
-        let cast = Arc::new(operator::set_up(&cluster).await);
-
-        let has_rollouts = match plan.sabotage {
-            None => world.chance(0.3),
-            Some(sabotage) => sabotage == Sabotage::Overlay,
-        };
-        let rollouts = if has_rollouts { Some(Rollouts::set_up(&cluster).await) } else { None };
+        let areas = Area::draw(&world);
+        areas.iter().for_each(|area| world.count(format!("runs with {area:?}")));
+        world.history.lock().areas = areas;
+        let scenes = Scenes::set_up(&cluster).await;
+        let cast = &scenes.cast;
 
         world.set_stormy(true);
-        let mut actors = JoinSet::new();
-        if let Some(rollouts) = &rollouts {
-            actors.spawn(rollouts.clone().run());
-        }
+        let mut actors = scenes.start();
         let bursts = [(); 2].map(|()| world.between(0..90_000));
-        for _ in 0..world.draw(3..12) {
+        // A call that must first read the provider or refresh a token is less likely to get through.
+        let least = if world.has(Area::Refunds) || world.has(Area::Accounts) { 9 } else { 3 };
+        for _ in 0..world.draw(least..12) {
             let delay = world.pick(&bursts) + world.jitter(30_000);
             actors.spawn(callers::call(cluster.clone(), cast.clone(), delay));
         }
@@ -89,6 +102,7 @@ pub fn run(plan: Plan) -> Report {
         let planned = Vec::from_iter(
             changes::Change::ALL
                 .into_iter()
+                .filter(|change| change.fits(&world))
                 .filter(|change| world.chance(0.15) || is_needed(*change)),
         );
         for &change in &planned {
@@ -102,16 +116,7 @@ pub fn run(plan: Plan) -> Report {
         world.set_stormy(false);
         actors.join_all().await;
         sleep(seconds(CALM)).await;
-        let ending = operator::survey(&cluster, &cast).await;
-        callers::follow_up(&cluster, &cast).await;
-        if let Some(rollouts) = rollouts {
-            rollouts.check_ending().await;
-        }
-        let is_personal = world.history.lock().is_personal;
-        promises::check(&world, &ending);
-        if is_personal {
-            privacy::erase(&cluster, &cast).await;
-        }
+        scenes.check_ending().await;
         world.report()
     })
 }

@@ -6,14 +6,16 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use super::cluster::{ApiRequest, Cluster};
-use super::history::{Call, Cap};
+use super::areas::Area;
+use super::cluster::Cluster;
+use super::history::{Call, Cap, number_of};
 use super::lookups::Orders;
+use super::network::secret;
+use super::request::ApiRequest;
 use super::rules::Rule;
 use super::shop::HOST;
 use super::tools::Tools;
-use super::world::CANARY;
-use super::{STORM, Sabotage};
+use super::{STORM, refunds};
 use crate::{cents, merged, text};
 use writ_engine::testing::ROOT_KEY;
 
@@ -46,7 +48,11 @@ pub struct Ending {
 }
 
 pub async fn member(cluster: &Cluster, name: &str, role: &str) -> Member {
-    let scopes = if role == "operator" { json!(["actions:govern"]) } else { json!([]) };
+    let scopes = match role {
+        "operator" => json!(["actions:govern"]),
+        _ if cluster.world.has(Area::Accounts) => json!(["end-users:act"]),
+        _ => json!([]),
+    };
     issue(cluster, json!({"name": name, "role": role, "scopes": scopes})).await
 }
 
@@ -70,32 +76,30 @@ pub fn limit(name: &str, cap: Cap) -> Value {
     json!({"name": name, "dimension": "money", "currency": "usd", "amount": cap.amount, "period": period, "scope": scope})
 }
 
-pub async fn set_up(cluster: &Cluster) -> Cast {
+/// Declares the default environment's actions, policies and limits, and issues the other keys.
+pub async fn set_up(cluster: &Cluster, operator: String) -> Cast {
     let world = &cluster.world;
-    let operator = member(cluster, "operator", "operator").await.key;
+    let (has_accounts, has_refunds) = (world.has(Area::Accounts), world.has(Area::Refunds));
     let save = async |method, path: &str, body| {
         cluster.must(ApiRequest::new(&operator, method, path, body)).await
     };
-    save("PUT", "/secrets/K", json!({"value": format!("{CANARY}-first")})).await;
-    let looks_up = world.chance(0.4);
+    save("PUT", "/secrets/K", json!({"value": secret(HOST, "first")})).await;
+    let looks_up = world.chance(0.4) && !has_refunds;
     if looks_up {
         save("POST", "/actions", Orders::action()).await;
         let orders = Orders::draw(world);
         world.history.lock().orders = Some(orders);
     }
-    let is_personal = match world.plan.sabotage {
-        None => world.chance(0.4),
-        Some(sabotage) => matches!(sabotage, Sabotage::Mask | Sabotage::Erasure),
-    };
-    world.history.lock().is_personal = is_personal;
-    let has_tools = world.chance(0.3);
+    let (is_personal, has_tools) = (world.has(Area::Privacy), world.has(Area::Tools));
     let sessions = has_tools.then(|| Tools::draw(world));
     world.history.lock().tools = sessions;
     for (name, gated) in [("direct", false), ("gated", true)] {
         let url = format!("https://{HOST}/applied/{{{{invocation.id}}}}");
         let mut verify =
             json!({"url": url, "status": 200, "match": [{"path": "applied", "equals": true}]});
-        let (is_long, is_job) = (world.chance(0.3), world.chance(0.25));
+        let is_long = world.chance(0.3) && !has_refunds;
+        // A job that fails after its account is gone cannot be read back, so its call stays `succeeded`.
+        let is_job = world.chance(0.25) && !has_accounts;
         if is_job {
             let job_is = |state| json!([{"path": "job", "equals": state}]);
             let checks = json!({"match": job_is("done"), "failWhen": job_is("failed"), "output": world.chance(0.5)});
@@ -112,6 +116,12 @@ pub async fn set_up(cluster: &Cluster) -> Cast {
             "lookups": looks_up.then(Orders::lookups),
             "approvalTtlSeconds": APPROVAL_SECONDS,
         });
+        if has_accounts {
+            fields["headers"]["X-Token"] = "{{connection:shop}}".into();
+        }
+        if has_refunds {
+            fields = merged(fields, refunds::fields());
+        }
         if has_tools {
             save(
                 "PUT",
@@ -143,7 +153,8 @@ pub async fn set_up(cluster: &Cluster) -> Cast {
     }
     for number in 0..world.draw(0..3) {
         let rule = Rule::draw(world, looks_up);
-        save("POST", "/impact-limits", rule.limit(&format!("rule{number}"))).await;
+        let customer = if has_refunds { "input.paymentIntent" } else { "input.customer" };
+        save("POST", "/impact-limits", rule.limit(&format!("rule{number}"), customer)).await;
         world.history.lock().rules.push(rule);
     }
     let (agent, approver) = (
@@ -160,18 +171,30 @@ pub async fn set_up(cluster: &Cluster) -> Cast {
     }
 }
 
-async fn list(cluster: &Cluster, cast: &Cast, filter: &str) -> Vec<Value> {
-    let ask = ApiRequest::get(&cast.operator, format!("/actions/invocations?limit=100{filter}"));
+/// The calls of an operator's environment. `filter` goes on the end of the query.
+pub async fn list_calls(cluster: &Cluster, operator: &str, filter: &str) -> Vec<Value> {
+    let ask = ApiRequest::get(operator, format!("/actions/invocations?limit=100{filter}"));
     serde_json::from_value(cluster.must(ask).await).unwrap()
 }
 
-/// Now and then asks the provider about the unknown calls, and records the truth.
+/// Now and then asks the provider about the unknown calls, and records the truth. A refund may be
+/// replayed instead, and is then never resolved, since the replay may still be on its way.
 pub async fn resolve_unknowns(cluster: Arc<Cluster>, cast: Arc<Cast>) {
     let world = &cluster.world;
-    for _ in 0..world.draw(0..4) {
-        sleep(world.between(0..STORM * 500)).await;
-        for call in list(&cluster, &cast, "&status=unknown").await {
-            let id = text(&call["id"]);
+    // A read-back soon finds an unknown refund, so a replay must come sooner.
+    let (rounds, most_millis) =
+        if world.has(Area::Refunds) { (8, STORM * 150) } else { (world.draw(0..4), STORM * 500) };
+    for _ in 0..rounds {
+        sleep(world.between(0..most_millis)).await;
+        for call in list_calls(&cluster, &cast.operator, "&status=unknown").await {
+            let (id, number) = (text(&call["id"]), number_of(&call));
+            let is_replayed = world.history.lock().calls[number].replays > 0;
+            if is_replayed || (world.has(Area::Refunds) && world.chance(0.7)) {
+                world.history.lock().calls[number].replays += 1;
+                let path = format!("/actions/effects/{id}/replay");
+                cluster.ask(&ApiRequest::new(&cast.operator, "POST", path, json!({}))).await;
+                continue;
+            }
             let outcome = if world.history.lock().applied(id) { "succeeded" } else { "failed" };
             let body = json!({"outcome": outcome, "evidence": "Asked the provider."});
             let path = format!("/actions/invocations/{id}/resolve");
@@ -186,8 +209,8 @@ pub async fn survey(cluster: &Cluster, cast: &Cast) -> Ending {
     let total = limits.as_array().unwrap().iter().find(|limit| limit["name"] == "total").unwrap();
     Ending {
         // In this order, since a read-back may still confirm an unknown call between the two.
-        unknown: list(cluster, cast, "&status=unknown").await,
-        calls: list(cluster, cast, "").await,
+        unknown: list_calls(cluster, &cast.operator, "&status=unknown").await,
+        calls: list_calls(cluster, &cast.operator, "").await,
         finished_by_reading: cluster.world.history.lock().last_api_commit >= began,
         available: total["available"].as_u64().unwrap(),
     }

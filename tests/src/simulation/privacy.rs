@@ -1,10 +1,12 @@
 //! Runs whose calls carry personal data: a value that is masked, and a note that is erased afterwards.
 
+use futures_util::future::join;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use super::cluster::{ApiRequest, Cluster};
+use super::cluster::Cluster;
 use super::operator::{Cast, issue, survey};
+use super::request::ApiRequest;
 use super::world::{MASKED, World, seconds};
 use super::{CALM, Promise};
 use crate::{merged, text};
@@ -41,13 +43,11 @@ pub async fn erase(cluster: &Cluster, cast: &Cast) {
     before.calls.iter().for_each(|call| check_destroyed(world, call));
     let officer = issue(cluster, json!({"name": "officer", "scopes": ["calls:erase"]})).await.key;
     let ids = crate::column(&before.calls.clone().into(), "id");
-    world.set_stormy(true);
+
     let asking = ApiRequest::new(&officer, "POST", "/erasures", json!({"invocationIds": ids}));
-    let calming = async {
-        sleep(seconds(STORM)).await;
-        world.set_stormy(false);
-    };
-    let (erasure, ()) = tokio::join!(cluster.must(asking.once("erase".into())), calming);
+
+    let ((), erasure) =
+        join(world.storm(seconds(STORM)), cluster.must(asking.once("erase".into()))).await;
     sleep(seconds(CALM)).await;
 
     let erasure = cluster.must(ApiRequest::get(&officer, crate::at("/erasures", &erasure))).await;

@@ -9,6 +9,7 @@ use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 use secrecy::{ExposeSecret, SecretString};
+use tokio::sync::Semaphore;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
@@ -26,6 +27,8 @@ pub struct Process {
     pub name: String,
     pub is_worker: bool,
     pub crashed: CancellationToken,
+    /// A request to a provider holds one for as long as it lasts.
+    pub connections: Semaphore,
     thaws: Mutex<Instant>,
     skew: Mutex<Option<SignedDuration>>,
     /// The true time of each reading of its clock.
@@ -38,6 +41,7 @@ impl Process {
         world: Arc<World>,
         number: usize,
         is_worker: bool,
+        connections: usize,
         queue: UnboundedSender<(Lane, Message, Duration)>,
     ) -> Arc<Self> {
         let name = format!("{}{number}", if is_worker { "worker" } else { "api" });
@@ -47,6 +51,7 @@ impl Process {
             name,
             is_worker,
             crashed,
+            connections: Semaphore::new(connections),
             thaws,
             skew: Mutex::default(),
             readings: Mutex::default(),

@@ -1,19 +1,19 @@
-//! The six promises, judged once a run has come to rest. The world watches for secrets throughout.
+//! The promises, judged of the default environment's calls once a run has come to rest.
+//! The world watches for secrets throughout.
 
 use std::time::Duration;
 
-use jiff::Timestamp;
 use serde_json::Value;
 
-use writ_engine::ports::CONNECT_TIMEOUT;
-
 use super::Fault;
-use super::history::{Arrival, Call, Cap, History};
+use super::areas::Area;
+use super::history::{Arrival, Call, Cap, History, number_of};
 use super::operator::{APPROVER_GROUPS, Ending};
 use super::process::SKEW;
-use super::world::{MIDNIGHT, World, seconds};
+use super::world::{MIDNIGHT, World};
 use crate::text;
 
+/// The seven promises in their order, and then what the manual says of other areas.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Promise {
     AtMostOnce,
@@ -22,7 +22,11 @@ pub enum Promise {
     SecretsStayPut,
     NothingLostOrStuck,
     ChangesBiteAtOnce,
+    NobodyHurtsTheOthers,
     PersonalDataStaysPrivate,
+    AccountsStayConnected,
+    EventsAreDelivered,
+    GrantsWorkOnce,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,9 +35,6 @@ pub struct Violation {
     pub detail: String,
 }
 
-/// The longest that a worker's step may take.
-const TIME_TO_LEAVE: Duration = seconds(24);
-
 struct Judge<'a> {
     world: &'a World,
     history: &'a History,
@@ -41,7 +42,7 @@ struct Judge<'a> {
 }
 
 pub fn check(world: &World, ending: &Ending) {
-    let history = std::mem::take(&mut *world.history.lock());
+    let history = world.history.lock();
     let judge = Judge { world, history: &history, ending };
     for call in &history.calls {
         judge.at_most_once(call);
@@ -87,26 +88,23 @@ pub fn check(world: &World, ending: &Ending) {
 impl Judge<'_> {
     fn records(&self, call: &Call) -> impl Iterator<Item = &Value> {
         let number = call.number;
-        self.ending.calls.iter().filter(move |record| record["input"]["call"] == number)
+        self.ending.calls.iter().filter(move |record| number_of(record) == number)
     }
 
     fn is_long(&self, record: &Value) -> bool {
         self.history.are_long[usize::from(record["actionName"] == "gated")]
     }
 
-    /// The longest time from the start of a call's last checks to its arrival. A long call's connection is not cut short with its step.
-    fn time_to_leave(&self, call: &Call) -> Duration {
-        let is_long = self.history.are_long[usize::from(call.gated)];
-        if is_long { TIME_TO_LEAVE + CONNECT_TIMEOUT } else { TIME_TO_LEAVE }
-    }
-
     fn at_most_once(&self, call: &Call) {
-        let sent =
-            self.history.arrivals.iter().filter(|arrival| arrival.call == call.number).count();
+        let arrivals = || self.history.arrivals.iter().filter(|its| its.call == call.number);
+        let sent = arrivals().count();
         let recorded = self.records(call).count();
         let detail =
             || format!("call {} was sent {sent} times and recorded {recorded}", call.number);
-        self.world.require(sent <= 1 && recorded <= 1, Promise::AtMostOnce, detail);
+        let first_tries = arrivals().filter(|arrival| !arrival.is_replay).count();
+        let applied = arrivals().filter(|arrival| arrival.applied).count();
+        let holds = first_tries <= 1 && sent - first_tries <= call.replays && applied <= 1;
+        self.world.require(holds && recorded <= 1, Promise::AtMostOnce, detail);
         // An agent with no idempotency key would have answered that error with a second call.
         let was_given = call.answers.iter().any(|(_, answer)| answer["replayed"] == false);
         let detail =
@@ -202,17 +200,15 @@ impl Judge<'_> {
         let request = &shown["payload"]["request"];
         let body = request["body"].pointer("/params/arguments").unwrap_or(&request["body"]);
         require(request["url"] == arrival.url && *body == sent, "not what was shown");
-        let expires: Timestamp = text(&shown["expiresAt"]).parse().unwrap();
-        require(
-            self.world.epoch + arrival.at <= expires + SKEW + self.time_to_leave(call),
-            "sent after expiry",
-        );
+        // A replay repeats a call that was claimed in time.
+        let leave_by =
+            self.world.time_of(&shown["expiresAt"]) + SKEW + self.history.time_to_leave(call);
+        require(arrival.is_replay || arrival.at <= leave_by, "sent after expiry");
     }
 
     /// A call that was parked for `finance` stays so, whatever becomes of the policy.
     fn decided_by_those_named(&self, call: &Call) {
-        let parked = call.answers.iter().find(|(_, answer)| answer["approvalId"].is_string());
-        if parked.is_none_or(|(at, _)| *at >= self.history.finance_until) {
+        if call.parked().is_none_or(|at| at >= self.history.finance_until) {
             return;
         }
         let by_outsider = call.accepted.iter().any(|voter| APPROVER_GROUPS[*voter].is_empty());
@@ -249,15 +245,27 @@ impl Judge<'_> {
         }
     }
 
+    /// Whether a call was refused because its connected account was gone or had no token.
+    fn lacked_account(&self, record: &Value) -> bool {
+        let says = |words: &&str| text(&record["error"]).contains(*words);
+        self.history.areas.contains(&Area::Accounts)
+            && ["connect", "could not be refreshed"].iter().any(says)
+    }
+
     fn at_rest_and_true(&self, record: &Value) {
         let applied = self.history.applied(text(&record["id"]));
         let holds = match text(&record["status"]) {
-            // No secret is ever deleted, so this would mean that one was lost.
-            _ if record["rejectionReason"] == "credential_unavailable" => false,
-            // A sender that lives on records what it knows.
+            // No secret is ever deleted, so this would mean that one was lost. An account may be gone.
+            _ if record["rejectionReason"] == "credential_unavailable"
+                && !self.lacked_account(record) =>
+            {
+                false
+            }
+            // A sender that lives on records what it knows. A replay that is not sent has learnt nothing.
             "unknown"
                 if self.world.profile.chance(Fault::Crash) <= 0.0
                     && record["approvalId"].is_null()
+                    && self.history.calls[number_of(record)].replays == 0
                     && !self.is_long(record)
                     && text(&record["error"]).contains("stopped before") =>
             {
@@ -278,7 +286,7 @@ impl Judge<'_> {
 
     /// For a parked call, what starts is its dispatch, and an escape breaks its approval as well.
     fn no_change_escaped(&self, call: &Call, arrival: &Arrival) {
-        let began = call.released().max(arrival.at.saturating_sub(self.time_to_leave(call)));
+        let began = self.history.began(arrival);
         for span in &self.history.changes {
             let in_force = span.acknowledged < began && arrival.at < span.lifted;
             let escaped = in_force && span.change.forbids(call, arrival);

@@ -12,9 +12,11 @@ use tokio::time::sleep;
 use writ_domain::audit::{self, AuditEntry};
 use writ_engine::testing::ROOT_KEY;
 
-use super::cluster::{ApiRequest, Cluster};
-use super::operator::{action, issue};
+use super::cluster::Cluster;
+use super::operator::action;
 use super::promises::Promise;
+use super::request::ApiRequest;
+use super::tenant::Tenant;
 use super::world::seconds;
 use crate::{at, column, text};
 
@@ -37,23 +39,12 @@ pub struct Rollouts {
 
 impl Rollouts {
     pub async fn set_up(cluster: &Arc<Cluster>) -> Arc<Self> {
-        let as_root =
-            |method, path: &str, body| cluster.must(ApiRequest::new(ROOT_KEY, method, path, body));
-        as_root("POST", "/environments", json!({"name": ENVIRONMENT})).await;
-        let key = async |role: &str| {
-            let scopes = ["actions:govern"];
-            issue(
-                cluster,
-                json!({"name": role, "role": role, "scopes": scopes, "environment": ENVIRONMENT}),
-            )
-            .await
-            .key
-        };
+        let tenant = Tenant::create(cluster, ENVIRONMENT).await;
         let rollouts = Self {
             cluster: cluster.clone(),
-            operator: key("operator").await,
-            approver: key("approver").await,
-            agent: key("agent").await,
+            approver: tenant.key("approver", "approver").await,
+            agent: tenant.key("agent", "agent").await,
+            operator: tenant.operator,
             size: cluster.world.pick(&SIZES),
             is_protected: cluster.world.chance(0.5),
             applied: AtomicU64::new(0),
@@ -61,12 +52,8 @@ impl Rollouts {
         };
         cluster.must(rollouts.request(0)).await;
         if rollouts.is_protected {
-            as_root(
-                "PUT",
-                &format!("/environments/{ENVIRONMENT}/protection"),
-                json!({"approvals": 1}),
-            )
-            .await;
+            let path = format!("/environments/{ENVIRONMENT}/protection");
+            cluster.must(ApiRequest::new(ROOT_KEY, "PUT", path, json!({"approvals": 1}))).await;
         }
         Arc::new(rollouts)
     }
@@ -101,8 +88,7 @@ impl Rollouts {
         if let Some(approval) = change["approvalId"].as_str() {
             sleep(world.jitter(1_000)).await;
             self.released.store(generation, Relaxed);
-            let path = format!("/approvals/{approval}/approve");
-            cluster.insist(&ApiRequest::new(&self.approver, "POST", path, json!({}))).await;
+            cluster.insist(&ApiRequest::approve(&self.approver, approval)).await;
         }
         for _ in 0..100 {
             if !matches!(text(&change["status"]), "pending_approval" | "applying") {
@@ -128,13 +114,8 @@ impl Rollouts {
             {
                 self.check_whole(least, &told.data);
             }
-            let path = format!("/actions/a{}/invoke", world.draw(0..self.size as u64));
-            let call = ApiRequest::new(
-                &self.agent,
-                "POST",
-                path,
-                json!({"input": {"amount": 1, "call": 0}}),
-            );
+            let action = format!("a{}", world.draw(0..self.size as u64));
+            let call = ApiRequest::invoke(&self.agent, &action, json!({"amount": 1, "call": 0}));
             if let Some(told) = self.cluster.ask(&call).await.filter(|told| told.status != 503) {
                 let holds = told.data["decision"]["effect"] == "require_approval";
                 world.require(holds, Promise::ChangesBiteAtOnce, || {

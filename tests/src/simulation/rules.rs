@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use writ_domain::limit::MAX_CLOCK_SKEW;
 
 use super::Promise;
-use super::history::{Call, History};
+use super::history::{Call, History, number_of};
 use super::process::SKEW;
 use super::world::{World, seconds};
 
@@ -49,7 +49,8 @@ impl Rule {
         }
     }
 
-    pub fn limit(self, name: &str) -> Value {
+    /// Its declaration. `customer` is where an input names the customer.
+    pub fn limit(self, name: &str, customer: &str) -> Value {
         json!({
             "name": name,
             "dimension": if self.counts_calls { "calls" } else { "money" },
@@ -57,7 +58,7 @@ impl Rule {
             "amount": self.amount,
             "window": self.window.map(|window| format!("{}s", window.as_secs())),
             "period": self.window.is_none().then_some("total"),
-            "per": self.per_customer.then_some(if self.looks_up { "lookup.order.customer" } else { "input.customer" }),
+            "per": self.per_customer.then_some(if self.looks_up { "lookup.order.customer" } else { customer }),
             "actionName": self.looks_up.then_some("direct"),
         })
     }
@@ -73,7 +74,10 @@ impl Rule {
         };
         let counted = history.arrivals.iter();
         let counted: Vec<_> = counted
-            .filter(|arrival| arrival.applied || self.counts_calls && was_rejected(&arrival.id))
+            .filter(|arrival| {
+                arrival.applied
+                    || self.counts_calls && !arrival.is_replay && was_rejected(&arrival.id)
+            })
             .map(|arrival| (&history.calls[arrival.call], history.claims[serial(&arrival.id)]))
             .collect();
         for (first, start) in &counted {
@@ -97,7 +101,7 @@ impl Rule {
     ) -> bool {
         let lingers = lingering(self.window);
         let held = records.iter().filter_map(|record| {
-            let other = &history.calls[record["input"]["call"].as_u64()? as usize];
+            let other = &history.calls[number_of(record)];
             let claimed = *history.claims.get(serial(record["id"].as_str()?))?;
             let is_given_back =
                 !self.counts_calls && other.told("failed").is_some_and(|at| at < call.released());

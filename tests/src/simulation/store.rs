@@ -1,54 +1,28 @@
 //! The store as a process meets it: slow, lagging and not always answering.
 
-use std::collections::{BTreeSet, VecDeque};
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::time::sleep;
+use writ_domain::invocation::Invocation;
 use writ_engine::ports::*;
 
-use super::Fault;
 use super::process::Process;
-use super::shop::OTHER_HOST;
+use super::sabotage::CONNECTIONS;
 use super::world::World;
+use super::{Fault, Sabotage};
 use writ_engine::testing::MemoryStore;
-
-/// Takes one of the engine's checks away from it, by bending the port that the check relies on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Sabotage {
-    /// Writes to call records and idempotency items ignore their conditions.
-    Claim,
-    /// The head forgets that a large change is not all in place yet.
-    Overlay,
-    /// Counters ignore their ceilings.
-    Limit,
-    /// Room that is lent to a share stays in its count's own counters too. Only a crowd splits a count.
-    Loan,
-
-    /// Workers see the configuration as it was before the first call.
-    Dispatch,
-    /// The sweep finds nothing due.
-    Sweep,
-    /// Every secret is pinned to a second host as well.
-    Pin,
-    /// The vault pads a secret, and the provider echoes it without the padding.
-    Redaction,
-    /// The head forgets that its environment has been halted.
-    Halt,
-    /// The store forgets the mask of an action.
-    Mask,
-    /// The store keeps the large parts of a call that it is told to delete.
-    Erasure,
-}
 
 #[derive(Default)]
 pub struct Table {
     pub truth: MemoryStore,
-    /// The sort keys of the call records that have been stored.
-    pub calls: Mutex<BTreeSet<String>>,
+    /// The call records that have been stored, by their sort keys.
+    calls: Mutex<BTreeMap<String, StoredCall>>,
+    /// The ids of the events that have been stored.
+    pub events: Mutex<BTreeSet<String>>,
     /// Serves the indexes. It takes the same commits in the same order, each when its time comes.
     replica: MemoryStore,
     replication: Mutex<VecDeque<(Duration, Commit)>>,
@@ -59,15 +33,54 @@ pub struct Table {
     outdated: MemoryStore,
 }
 
+/// Where a call's record is, and when it was first and last written.
+#[derive(Clone)]
+pub struct StoredCall {
+    key: Key,
+    pub first: Duration,
+    pub last: Duration,
+}
+
+impl Table {
+    /// The record of the call with this id, if one has been stored.
+    pub fn call(&self, id: &str) -> Option<StoredCall> {
+        self.calls.lock().get(id.trim_start_matches("inv_")).cloned()
+    }
+
+    /// The `runId` that a stored call was made with.
+    pub fn run_id(&self, id: &str) -> String {
+        let item = self.call(id).and_then(|call| self.truth.item(&call.key)).expect("a record");
+        let mut stored: Value = serde_json::from_str(&item.body).unwrap();
+        let record: Invocation = serde_json::from_value(stored["data"]["record"].take()).unwrap();
+        record.links.run_id.unwrap()
+    }
+
+    /// When the last outage ends.
+    pub fn down_until(&self) -> Duration {
+        *self.down_until.lock()
+    }
+
+    /// Notes the calls and events of a commit that has been applied.
+    fn note(&self, commit: &Commit, now: Duration) {
+        for key in commit.writes.iter().map(Write::key) {
+            if key.partition.starts_with("call#") {
+                let new = || StoredCall { key: key.clone(), first: now, last: now };
+                self.calls.lock().entry(key.sort.clone()).or_insert_with(new).last = now;
+            } else if key.partition.starts_with("evt#") {
+                self.events.lock().insert(format!("evt_{}", key.sort));
+            }
+        }
+    }
+}
+
 impl World {
     fn apply(&self, commit: &Commit) -> Result<(), CommitError> {
         self.table.truth.apply(commit)?;
-        let records =
-            commit.writes.iter().map(Write::key).filter(|key| key.partition.starts_with("call#"));
-        self.table.calls.lock().extend(records.map(|key| key.sort.clone()));
+        self.table.note(commit, self.now());
         let lag = if self.strikes(Fault::IndexLag) { self.jitter(60_000) } else { Duration::ZERO };
         self.table.replication.lock().push_back((self.now() + lag, commit.clone()));
-        if self.plan.sabotage == Some(Sabotage::Dispatch) && self.history.lock().calls.is_empty() {
+        let is_read = matches!(self.plan.sabotage, Some(Sabotage::Dispatch | Sabotage::Grant));
+        if is_read && !self.has_calls() {
             self.table.outdated.apply(commit)?;
         }
         Ok(())
@@ -116,8 +129,8 @@ impl Process {
     }
 
     fn source(&self, partition: &str) -> &MemoryStore {
-        let blinded = self.is_worker && self.world.plan.sabotage == Some(Sabotage::Dispatch);
-        if blinded && (partition.starts_with("head#") || partition.starts_with("cfg#")) {
+        let sabotage = self.world.plan.sabotage;
+        if sabotage.is_some_and(|it| it.is_outdated(partition, self.is_worker)) {
             &self.world.table.outdated
         } else {
             &self.world.table.truth
@@ -131,66 +144,16 @@ impl Process {
         let started = item["data"]["record"]["attempts"][0]["startedAt"].as_str()?.parse().ok()?;
         Some((put.key.sort.clone(), *self.readings.lock().get(&started)?))
     }
-
-    fn sabotaged(&self, mut commit: Commit) -> Commit {
-        let is_loan = commit.writes.iter().any(|write| write.key().partition.ends_with("#moves"))
-            && commit.writes.iter().any(|it| is_share(it.key()) && amount_of(it) > 0);
-        for write in Arc::make_mut(&mut commit.writes) {
-            match (self.world.plan.sabotage, write) {
-                (Some(Sabotage::Loan), Write::Add { key, amount, .. })
-                    if is_loan && !is_share(key) && !key.partition.ends_with("#moves") =>
-                {
-                    *amount = 0;
-                }
-                (Some(Sabotage::Limit), Write::Add { ceiling, .. }) => *ceiling = u64::MAX,
-                (Some(Sabotage::Claim), Write::Put(Put { key, condition, .. }))
-                    if key.partition.starts_with("call#") || key.partition.starts_with("idem#") =>
-                {
-                    *condition = Condition::Always;
-                }
-                (Some(Sabotage::Mask), Write::Put(put))
-                    if put.key.partition.starts_with("cfg#") =>
-                {
-                    put.body = put.body.replace(r#""mask":"#, r#""forgotten":"#);
-                }
-                (Some(Sabotage::Erasure), Write::Delete { key, .. }) if key.sort == "input" => {
-                    key.sort.push_str("-elsewhere");
-                }
-                (Some(Sabotage::Sweep), Write::Put(put)) => {
-                    put.entries.retain(|(index, _)| *index != Index::Due)
-                }
-                (Some(Sabotage::Pin), Write::Put(put)) if put.key.partition.starts_with("cfg#") => {
-                    let hosts = r#""allowedHosts":["#;
-                    put.body = put.body.replace(hosts, &format!(r#"{hosts}"{OTHER_HOST}","#));
-                }
-                (Some(sabotage @ (Sabotage::Halt | Sabotage::Overlay)), Write::Put(put))
-                    if put.key.partition.starts_with("head#") =>
-                {
-                    let mut head: Value = serde_json::from_str(&put.body).unwrap();
-                    head["data"][if sabotage == Sabotage::Halt { "halt" } else { "overlay" }] =
-                        Value::Null;
-                    put.body = head.to_string();
-                }
-                _ => {}
-            }
-        }
-        commit
-    }
-}
-
-/// Whether an item is a share of a split count, whose partition ends in a digest and a number.
-fn is_share(key: &Key) -> bool {
-    key.partition.starts_with("used#")
-        && key.partition.split('#').nth(3).is_some_and(|it| it.len() > 40)
-}
-
-fn amount_of(write: &Write) -> i64 {
-    if let Write::Add { amount, .. } = write { *amount } else { 0 }
 }
 
 #[async_trait]
 impl Store for Process {
     async fn get(&self, key: &Key) -> Result<Option<Item>, Unavailable> {
+        let is_mixed_up =
+            self.world.plan.sabotage == Some(Sabotage::Owner) && key.partition == CONNECTIONS;
+        if is_mixed_up && self.world.has_calls() {
+            return Ok(self.range(&Range::first(CONNECTIONS, 1)).await?.pop());
+        }
         self.read(self.source(&key.partition).get(key)).await
     }
 
@@ -209,7 +172,10 @@ impl Store for Process {
     }
 
     async fn commit(&self, commit: &Commit) -> Result<(), CommitError> {
-        let (world, commit) = (self.world.clone(), self.sabotaged(commit.clone()));
+        let (world, mut commit) = (self.world.clone(), commit.clone());
+        if let Some(sabotage) = world.plan.sabotage {
+            sabotage.bend(&mut commit);
+        }
         for write in commit.writes.iter() {
             if let Write::Put(put) = write {
                 world.watch_for_secrets("the store", &put.body);

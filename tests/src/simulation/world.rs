@@ -1,5 +1,6 @@
 //! What the processes of a run share: time, chance, the services and the record of what happened.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
@@ -9,12 +10,15 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
+use serde_json::Value;
 use tokio::sync::Notify;
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 use tracing::Dispatch;
 use tracing::subscriber::NoSubscriber;
 
+use super::areas::Area;
 use super::history::History;
+use super::network::Host;
 use super::store::Table;
 use super::{Fault, FaultProfile, Plan, Promise, Report, Violation};
 use writ_engine::testing::MemoryVault;
@@ -44,6 +48,9 @@ pub struct World {
     pub epoch: Timestamp,
     began: Instant,
     stormy: AtomicBool,
+    /// When a fault last kept a process from storing something.
+    hindered: Mutex<Duration>,
+    hosts: Mutex<BTreeMap<String, Arc<dyn Host>>>,
     random: Mutex<Xoshiro256PlusPlus>,
     report: Mutex<Report>,
 }
@@ -65,6 +72,8 @@ impl World {
             epoch: "2040-01-01T00:00:00Z".parse::<Timestamp>().unwrap() - MIDNIGHT,
             began: Instant::now(),
             stormy: AtomicBool::new(false),
+            hindered: Mutex::default(),
+            hosts: Mutex::default(),
             random: Mutex::new(random),
             report: Mutex::default(),
         })
@@ -75,6 +84,44 @@ impl World {
         self.began.elapsed()
     }
 
+    /// What a process's clock read, as a time since the run began.
+    pub fn time_of(&self, reading: &Value) -> Duration {
+        let reading: Timestamp = crate::text(reading).parse().unwrap();
+        reading.duration_since(self.epoch).try_into().unwrap_or_default()
+    }
+
+    /// Whether this run uses an area.
+    pub fn has(&self, area: Area) -> bool {
+        self.history.lock().areas.contains(&area)
+    }
+
+    /// Whether an agent has made a call yet.
+    pub fn has_calls(&self) -> bool {
+        !self.history.lock().calls.is_empty()
+    }
+
+    /// Has `server` answer the requests for the host with this name.
+    pub fn add_host(&self, name: &str, server: Arc<dyn Host>) {
+        self.hosts.lock().insert(name.to_owned(), server);
+    }
+
+    /// The server of a host, if it has one of its own.
+    pub fn host(&self, name: &str) -> Option<Arc<dyn Host>> {
+        self.hosts.lock().get(name).cloned()
+    }
+
+    /// Lets faults strike for a while.
+    pub async fn storm(&self, length: Duration) {
+        self.set_stormy(true);
+        sleep(length).await;
+        self.set_stormy(false);
+    }
+
+    /// The last time at which a fault is known to keep a process from storing something.
+    pub fn hindered_until(&self) -> Duration {
+        self.table.down_until().max(*self.hindered.lock())
+    }
+
     pub fn set_stormy(&self, stormy: bool) {
         self.stormy.store(stormy, Relaxed);
     }
@@ -83,6 +130,9 @@ impl World {
         let strikes = self.stormy.load(Relaxed) && self.chance(self.profile.chance(fault));
         if strikes {
             self.count(format!("fault {fault:?}"));
+            if fault.hinders_storing() {
+                *self.hindered.lock() = self.now();
+            }
         }
         strikes
     }
