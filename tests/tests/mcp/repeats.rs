@@ -69,7 +69,23 @@ async fn a_client_that_hangs_up_mid_call_leaves_a_settled_record() {
 }
 
 mod local {
+    use writ_engine::ports::Clock;
+
     use super::*;
+
+    #[tokio::test]
+    async fn a_repeat_replaces_an_overdue_call_only_once_no_slower_clock_can_send_that() {
+        let writ = Gateway::local().await;
+        writ.action(json!({"requiresApproval": true, "approvalTtlSeconds": 60})).await;
+        let (mcp, start) = (writ.agent.mcp(), writ.clock.now().to_string());
+        let first =
+            writ.current(&json!({"id": mcp.call("send", json!({})).await["invocationId"]})).await;
+        writ.clock.advance(Duration::from_secs(70));
+        assert_ne!(mcp.call("send", json!({})).await["invocationId"], first["id"]);
+        writ.clock.set(&start);
+        assert_eq!(writ.approver.approve(&first).await.status, 409);
+        has(&writ.current(&first).await, json!({"status": "expired"}));
+    }
 
     #[tokio::test]
     async fn the_guard_lasts_a_minute_after_success_and_for_as_long_as_a_call_is_open() {

@@ -91,10 +91,15 @@ impl CallStore {
                 }
                 return Ok(SaveResult::Blocked(blocked));
             };
-            if let Some(holder) = self.load_holder(environment, blocked.found.as_ref()).await?
-                && guard.repeats(marker, &holder.record, &holder.repeat_guard, self.clock.now())?
-            {
-                return Ok(SaveResult::Repeat(Box::new(holder)));
+            if let Some(mut holder) = self.load_holder(environment, blocked.found.as_ref()).await? {
+                let now = self.clock.now();
+                // A worker may still send an overdue call until its expiry has been stored.
+                if holder.record.is_overdue(now) {
+                    holder = self.expire_if_overdue(environment, holder).await?;
+                }
+                if guard.repeats(marker, &holder.record, &holder.repeat_guard, now)? {
+                    return Ok(SaveResult::Repeat(Box::new(holder)));
+                }
             }
             if stale.insert(blocked.key, blocked.found.map(|item| item.stamp)).is_some() {
                 self.storage.back_off(options.by).await?;
