@@ -114,6 +114,22 @@ mod local {
     }
 
     #[tokio::test]
+    async fn a_slow_sign_in_does_not_lengthen_the_hour() {
+        let company = Company::local().await;
+        company.declare(json!({"tokenLifetimeSeconds": 3600})).await.ok();
+        let clock = company.writ.clock.clone();
+        company.issuer.state().forge = Some(Box::new(move |claims, key| {
+            clock.advance(Duration::from_secs(60));
+            key.sign(&claims)
+        }));
+        let tokens = company.connect("clerk").await;
+        assert_eq!(mcp_status(&tokens.access).await, 200);
+        company.issuer.state().people.remove("clerk");
+        company.writ.clock.advance(Duration::from_secs(3600 - 59));
+        assert_eq!(mcp_status(&tokens.access).await, 401);
+    }
+
+    #[tokio::test]
     async fn leaving_a_group_at_the_provider_takes_the_vote_out_of_that_groups_count() {
         let company = Company::local().await;
         company.issuer.employ("controller", &["finance", "treasury"]);

@@ -138,24 +138,27 @@ impl SignIns {
         }
         let Confirmations { providers, admissions, .. } = &*self.confirmations;
         let stored = self.issuer(issuer).await?;
+        // The issuer may remove the person as soon as it has answered, so their hour starts before it is asked.
+        let asked_at = self.clock.now();
         let (claims, refresh_token) = providers.redeem(&stored, &flow.challenge, answer).await?;
         let profile = Profile::read(&stored.issuer, &claims);
-        let mut vouched = Vouched {
+        let vouched = Vouched {
             profile: profile.map_err(|why| Error::Forbidden(why.to_string()))?,
             subject: claims.text("sub").map(str::to_owned),
             issuer: &stored,
-            at: self.clock.now(),
+            at: asked_at,
         };
         if let Err(error) = self.confirmations.confirm_early(vouched.member_id()).await {
             tracing::warn!(cause = error.cause(), "an issuer could not be asked about a member");
         }
-        vouched.at = self.clock.now();
+        // Later than any removal that was just recorded, which would void this sign-in too.
+        let at = self.clock.now();
         let renewal = match &refresh_token {
             Some(token) => Some(self.confirmations.renewal(vouched.member_id(), token).await?),
             None => None,
         };
         let member = admissions.admit(&vouched, renewal).await?;
-        Ok(SignedIn { member: member.id, at: vouched.at })
+        Ok(SignedIn { member: member.id, at })
     }
 
     /// The same flow, once its person has come back.
