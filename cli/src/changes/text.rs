@@ -63,7 +63,7 @@ pub fn replay(report: &BacktestReport) -> Text {
     text.line(
         STRONG,
         format!(
-            "Replayed {calls} since {since:.0}{so_far}: {changed_count} would have gone otherwise."
+            "Replayed {calls} since {since:.0}{so_far}: {changed_count} would have been decided differently."
         ),
     );
     let mut alike = BTreeMap::new();
@@ -81,7 +81,11 @@ pub fn replay(report: &BacktestReport) -> Text {
     for (why, number) in unjudged {
         text.line(
             DIM,
-            format!("  {} could not be judged: {}.", count(*number as usize, "call"), why.words()),
+            format!(
+                "  {} could not be replayed: {}.",
+                count(*number as usize, "call"),
+                why.words()
+            ),
         );
     }
     text

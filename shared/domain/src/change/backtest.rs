@@ -37,7 +37,7 @@ pub struct BacktestReport {
     pub through: Timestamp,
     /// How many calls it has read.
     pub calls: u64,
-    /// How many of them would have gone otherwise.
+    /// How many of them would have been decided differently.
     pub changed_count: u64,
     /// Those of them that are on this page.
     pub changed: Vec<ChangedCall>,
@@ -48,7 +48,7 @@ pub struct BacktestReport {
     pub next_cursor: Option<String>,
 }
 
-/// A call that would have gone otherwise.
+/// A call that would have been decided differently.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ChangedCall {

@@ -129,10 +129,10 @@ fn replay(report: &BacktestReport) -> Markup {
             p {
                 @if next_cursor.is_some() { "Still running. So far, of " } @else { "Of " }
                 (count(*calls as usize, "call")) " since " (date(report.since)) ", "
-                strong { (changed_count) } " would have gone otherwise."
+                strong { (changed_count) } " would have been decided differently."
             }
             @for (why, number) in unjudged {
-                p.hint { (count(*number as usize, "call")) " could not be judged: " (why.words()) "." }
+                p.hint { (count(*number as usize, "call")) " could not be replayed: " (why.words()) "." }
             }
         }
         @if !shown.is_empty() {
