@@ -87,7 +87,7 @@ To use the writ command, load the address and the keys into another terminal in 
 
 Or paste these into another terminal, one at a time:
 {}",
-        variables.display(),
+        variables.display().to_string().replace('\'', r"'\''"),
         steps.collect::<String>()
     )
 }

@@ -77,6 +77,14 @@ impl Invoke {
     }
 }
 
+/// Refuses a call that needs approval, if its caller cannot wait for one.
+fn check_may_wait(call: &Call, may_await_approval: bool) -> Result<()> {
+    if may_await_approval || call.record.decision.effect != Effect::RequireApproval {
+        return Ok(());
+    }
+    Err(Error::Forbidden("A policy requires approval for it, so it was not called.".into()))
+}
+
 /// Makes new calls: admits each, and then denies, parks or executes it.
 pub struct Invoker {
     preflights: Arc<Preflights>,
@@ -192,6 +200,10 @@ impl Invoker {
         admitted.call.repeat_guard = guard;
         admitted.call.record.trace = telemetry::traceparent();
         admitted.watchers = Watchers { progress: invoke.progress, interim: interim.clone() };
+        // An action with lookups is decided only in its preflight.
+        if admitted.version.program.lookups().is_empty() {
+            check_may_wait(&admitted.call, invoke.may_await_approval)?;
+        }
         if let Err(error) = self.preflights.bind(revision, &action, &mut admitted, by).await {
             return self.calls.reject(revision, admitted.call, error, by).await;
         }
@@ -205,10 +217,8 @@ impl Invoker {
                 self.parked.queue(revision, admitted, by).await
             }
             Effect::AutoApprove => self.executor.execute(revision, admitted, by).await,
-            Effect::RequireApproval if !invoke.may_await_approval => Err(Error::Forbidden(
-                "A policy requires approval for it, so it was not called.".into(),
-            )),
             Effect::RequireApproval => {
+                check_may_wait(&admitted.call, invoke.may_await_approval)?;
                 telemetry::enter(Stage::Park);
                 self.parked.park(caller, &action, admitted).await
             }

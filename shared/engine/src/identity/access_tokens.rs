@@ -57,8 +57,22 @@ impl AccessToken {
 /// Finds access tokens, and remembers those that it has found.
 pub(crate) struct AccessTokens {
     storage: Arc<Storage>,
-    /// Each token, and until when it need not be read again.
-    found: RwLock<HashMap<Digest, (Arc<AccessToken>, Deadline)>>,
+    found: RwLock<HashMap<Digest, Found>>,
+}
+
+/// A token as it was read. Its age is told by two clocks, since the monotonic one may stand still while
+/// a Lambda is frozen, and the wall clock may be set back.
+struct Found {
+    token: Arc<AccessToken>,
+    read_at: Timestamp,
+    until: Deadline,
+}
+
+impl Found {
+    fn is_fresh(&self, now: Timestamp) -> bool {
+        !self.until.has_passed()
+            && now.duration_since(self.read_at).unsigned_abs() < TOKEN_CACHE_TIME
+    }
 }
 
 impl AccessTokens {
@@ -68,16 +82,14 @@ impl AccessTokens {
 
     /// What a token stood for when this process last read it. It may have ended since.
     pub fn last_known(&self, digest: &Digest) -> Option<Arc<AccessToken>> {
-        self.found.read().get(digest).map(|(token, _)| token.clone())
+        self.found.read().get(digest).map(|found| found.token.clone())
     }
 
     /// Finds a token that has neither expired nor been revoked.
     pub async fn find(&self, digest: &Digest, now: Timestamp) -> Result<Option<Arc<AccessToken>>> {
         let is_live = |token: &Arc<AccessToken>| now < token.expires_at;
-        if let Some((token, until)) = self.found.read().get(digest)
-            && !until.has_passed()
-        {
-            return Ok(Some(token.clone()).filter(is_live));
+        if let Some(found) = self.found.read().get(digest).filter(|found| found.is_fresh(now)) {
+            return Ok(Some(found.token.clone()).filter(is_live));
         }
         // The time runs from before the read, which may miss a revocation that lands during it.
         let until = Deadline::after(TOKEN_CACHE_TIME);
@@ -90,7 +102,7 @@ impl AccessTokens {
         if found.len() >= MAX_REMEMBERED {
             found.clear();
         }
-        found.insert(digest.clone(), (token.clone(), until));
+        found.insert(digest.clone(), Found { token: token.clone(), read_at: now, until });
         Ok(Some(token))
     }
 

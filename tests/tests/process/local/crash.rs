@@ -22,7 +22,6 @@ pub enum Storage {
 }
 
 /// What the callers know.
-
 #[derive(Default)]
 pub struct Orders {
     placed: u64,
