@@ -11,8 +11,8 @@ use crate::Result;
 use crate::ports::{Key, Lane, MAX_DELAY, Message, Queue};
 use crate::runtime::Clock;
 
-/// How early a message may come and still be queued again. Timers and clocks never quite agree.
-const NEARLY_DUE: SignedDuration = SignedDuration::from_secs(2);
+/// How early a message may come and still be queued again. It is the most by which clocks may differ.
+const NEARLY_DUE: SignedDuration = SignedDuration::from_secs(4);
 
 const MAX_CONCURRENT_SENDS: usize = 64;
 
