@@ -9,6 +9,9 @@ use clap::Parser;
 use parking_lot::Mutex;
 use writ_tests::simulation::{Area, Plan, Report, Sabotage, contend, run, run_crowd};
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Checks Writ's promises under simulated faults
 #[derive(Parser)]
 enum Command {
