@@ -142,6 +142,6 @@ pub(super) fn get(url: Url) -> Outgoing {
 /// The error for a provider that is down or is set up wrongly. It says nothing of any person.
 pub(super) fn unusable(why: impl std::fmt::Display) -> Error {
     OAuthCode::TemporarilyUnavailable
-        .because(format!("The sign-on provider cannot be used: {why}."))
+        .because(format!("The identity provider cannot be used: {why}."))
         .into()
 }
