@@ -138,7 +138,8 @@ impl SignOn {
             return;
         };
         let request = |token: &str| {
-            self.calls.lock()[number].voted = Some(self.world().now());
+            // Two tasks may both come this far, and the first one's vote may be the one that counts.
+            self.calls.lock()[number].voted.get_or_insert(self.world().now());
             ApiRequest::approve(token, &approval)
         };
         if self.send(CONTROLLER, request).await.is_some_and(|told| told.status == 200) {
