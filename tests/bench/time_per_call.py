@@ -35,7 +35,9 @@ def ticks_used(server: Server) -> Counter[str]:
     return used
 
 
-def microseconds(server: Server, target: Target, seconds: int, provider: Server) -> list[float]:
+def microseconds(
+    server: Server, target: Target, connections: int, seconds: int, provider: Server
+) -> list[float]:
     """What one call takes of all the cores, for each of `PARTS`, and their sum."""
 
     def reading() -> list[float]:
@@ -46,7 +48,7 @@ def microseconds(server: Server, target: Target, seconds: int, provider: Server)
         whole = time.perf_counter() * (os.cpu_count() or 1)
         return [*parts, whole - sum(parts), whole]
 
-    before, calls = reading(), run(target, CONNECTIONS, seconds, provider).calls
+    before, calls = reading(), run(target, connections, seconds, provider).calls
     return [(end - start) / calls * 1e6 for start, end in zip(before, reading(), strict=True)]
 
 
@@ -69,20 +71,19 @@ def measure(folder: Path, seconds: int, rounds: int) -> None:
     ):
         governed, bare = writes_of(on_disk, provider)
         governed_in_memory, bare_in_memory = writes_of(in_memory, provider)
+        read = Target.mcp(on_disk.server, "lookup", on_disk.client("agent").key)
         targets = {
             "Toolbox": Target.mcp(toolbox, "refund"),
             "Writ, a governed write": governed,
             "With no limit and no receipt": bare,
             "With both, on a memory disk": governed_in_memory,
             "With neither, on a memory disk": bare_in_memory,
-            "A read: no claim, and no wait for its record": Target.mcp(
-                on_disk.server, "lookup", on_disk.client("agent").key
-            ),
+            "A read: no claim, and no wait for its record": read,
         }
         runs = alternate(targets, CONNECTIONS, seconds, rounds, provider)
         servers = {"Toolbox": toolbox, "Writ, a governed write": on_disk.server}
         times = {
-            name: microseconds(server, targets[name], seconds * rounds, provider)
+            name: microseconds(server, targets[name], CONNECTIONS, seconds * rounds, provider)
             for name, server in servers.items()
         }
         memory_use = [
@@ -92,6 +93,11 @@ def measure(folder: Path, seconds: int, rounds: int) -> None:
             ]
             for name, its in servers.items()
         ]
+        for name, server, target in [
+            ("Toolbox, a read on 1 connection", toolbox, Target.mcp(toolbox, "lookup")),
+            ("Writ, a read on 1 connection", on_disk.server, read),
+        ]:
+            times[name] = microseconds(server, target, 1, seconds, provider)
 
     peer = runs["Toolbox"]
     table(
