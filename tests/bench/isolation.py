@@ -31,7 +31,9 @@ def measure(folder: Path, seconds: int, _rounds: int) -> None:
     forked = multiprocessing.get_context("fork")
     servers = forked.Process(target=hostile.serve, args=([hung, slow, wordy, deaf],), daemon=True)
     servers.start()
-    with processes.provider(folder) as provider, writ(folder / "data") as shared, capped(shared):
+    # Each failed delivery would be logged as a warning.
+    gateway_under_load = writ(folder / "data", log="error")
+    with processes.provider(folder) as provider, gateway_under_load as shared, capped(shared):
         other = environment(shared, "other")
         for gateway in (shared, other):
             gateway.declare_shop(provider.url)
