@@ -21,7 +21,7 @@ const FAR: SignedDuration = SignedDuration::from_secs(45);
 const POLLS_BETWEEN_FAR_LOOKS: u64 = 20;
 /// The filters that a call may match only later. They are applied here and not by the gateway, so
 /// that the call is being watched when it changes.
-const CHANGING: [&str; 2] = ["status", "grade"];
+const CHANGING: [&str; 3] = ["status", "grade", "mismatched"];
 
 impl Run<'_> {
     pub async fn log(&self, request: Request) -> Result<()> {
@@ -37,7 +37,7 @@ impl Run<'_> {
         let mut watch = Watch::start(client, Request { query, ..request.clone() }).await?;
         let mut table = Table::new(LOG);
         let mut show = |mut calls: Vec<Value>| {
-            calls.retain(|call| wanted.iter().all(|(name, value)| call[name] == *value));
+            calls.retain(|call| wanted.iter().all(|(name, value)| value_for(name, call) == *value));
             terminal.print(&if terminal.json {
                 Text::lines(&calls.iter().map(|call| format!("{call}\n")).collect::<String>())
             } else {
@@ -81,7 +81,7 @@ impl Run<'_> {
 
 struct Seen {
     began: Timestamp,
-    state: [Value; 2],
+    state: [Value; CHANGING.len()],
     may_change: bool,
 }
 
@@ -141,13 +141,21 @@ impl<'a> Watch<'a> {
     }
 
     fn is_news(&mut self, call: &Value) -> bool {
-        let state = CHANGING.map(|name| call[name].clone());
-
+        let state = CHANGING.map(|name| value_for(name, call));
         let seen = Seen { began: began(call), state: state.clone(), may_change: may_change(call) };
         self.latest = self.latest.max(seen.began);
         let before = self.seen.insert(call["id"].as_str().unwrap_or_default().to_owned(), seen);
         before.is_none_or(|before| before.state != state)
     }
+}
+
+/// The value of a `CHANGING` filter that would find the call now.
+fn value_for(filter: &str, call: &Value) -> Value {
+    if filter != "mismatched" {
+        return call[filter].clone();
+    }
+    let is_unconfirmed = call["status"] == "succeeded" && call["grade"] != "confirmed";
+    (is_unconfirmed && call["readBack"] == "mismatch").to_string().into()
 }
 
 fn may_change(call: &Value) -> bool {

@@ -1,6 +1,7 @@
 //! Invoking, approving, resolving and following.
 
-use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::io::{AsyncBufReadExt, BufReader, Lines};
+use tokio::process::ChildStdout;
 
 use super::*;
 
@@ -121,6 +122,12 @@ async fn the_log_goes_on_past_one_page() {
     assert!(shell.run(&writ.operator, "audit list -n 1").await.err.contains("Only the newest 1 "));
 }
 
+/// The next call that `log --follow --json` prints.
+async fn next_call(lines: &mut Lines<BufReader<ChildStdout>>) -> Value {
+    let line = tokio::time::timeout(Duration::from_secs(60), lines.next_line()).await;
+    serde_json::from_str(&line.unwrap().unwrap().unwrap()).unwrap()
+}
+
 #[tokio::test]
 async fn following_shows_each_call_when_it_comes_and_when_it_changes() {
     let (writ, shell) = (Gateway::local().await, Shell::new());
@@ -129,9 +136,7 @@ async fn following_shows_each_call_when_it_comes_and_when_it_changes() {
     let mut child = shell.command(&writ.operator, "log --follow --json").spawn().unwrap();
     let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
     let mut expect = async |call: &Value, status: &str| {
-        let line = tokio::time::timeout(Duration::from_secs(60), lines.next_line()).await;
-        let shown = serde_json::from_str(&line.unwrap().unwrap().unwrap()).unwrap();
-        has(&shown, json!({"id": call["id"], "status": status}));
+        has(&next_call(&mut lines).await, json!({"id": call["id"], "status": status}));
     };
     expect(&first, "pending_approval").await;
     let second = writ.agent.invoke("send", json!({"amount": 2})).await.parked();
@@ -143,4 +148,35 @@ async fn following_shows_each_call_when_it_comes_and_when_it_changes() {
     writ.agent.invoke("send", json!({"amount": 3})).await.parked();
     let ran = Ran::from(child.wait_with_output().await.unwrap());
     assert_eq!((ran.code, ran.err.as_str()), (0, ""));
+}
+
+#[tokio::test]
+async fn following_shows_a_mismatch_that_comes_after_that_of_a_later_call() {
+    let (writ, shell) = (Gateway::local().await, Shell::new());
+    for (name, delay) in [("send", 0), ("slow", 300)] {
+        let url = format!("{PROVIDER}/things");
+        let verify = json!({"url": url, "status": 404, "delaySeconds": delay});
+        writ.action(json!({"name": name, "verify": verify})).await;
+    }
+    let read_back = async |call: &Value| {
+        while writ.current(call).await["readBack"] == "pending" {
+            writ.advance(700).await;
+        }
+    };
+    let first = writ.agent.invoke("send", json!({})).await.ok();
+    read_back(&first).await;
+    let follow = "log --follow --mismatched --json";
+    let mut child = shell.command(&writ.operator, follow).spawn().unwrap();
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
+    assert_eq!(next_call(&mut lines).await["id"], first["id"]);
+
+    let earlier = writ.agent.invoke("slow", json!({})).await.ok();
+    writ.advance(100).await;
+    let later = writ.agent.invoke("send", json!({})).await.ok();
+    let mut shown = Vec::new();
+    for call in [&later, &earlier] {
+        read_back(call).await;
+        shown.push(next_call(&mut lines).await["id"].take());
+    }
+    assert!(shown.contains(&earlier["id"]) && shown.contains(&later["id"]), "{shown:?}");
 }
