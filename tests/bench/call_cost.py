@@ -1,7 +1,7 @@
 """Count what one warm, governed call asks of AWS, and price a million of them.
 
-The real function runs against the emulated stack. One loopback server stands in for Lambda's
-runtime, for a provider that takes 200 ms, and for a proxy that notes each request to AWS.
+The real function runs against the emulated stack. Loopback servers stand in for Lambda's runtime,
+for a provider that takes 200 ms, and for a proxy that notes each request to AWS.
 """
 
 import base64
@@ -17,6 +17,7 @@ import time
 import urllib.error
 import urllib.request
 import uuid
+from collections import defaultdict
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
@@ -47,7 +48,8 @@ PROSE = (
     "report since November, and close the ticket once her bank shows the payment."
 )
 
-events: queue.Queue[bytes] = queue.Queue()
+# By the address of a function's runtime, so that a killed function takes no later one's event.
+events: defaultdict[str, queue.Queue[bytes]] = defaultdict(queue.Queue)
 answers: queue.Queue[bytes] = queue.Queue()
 asked: list[tuple[str, dict[str, Any]]] = []
 
@@ -68,7 +70,7 @@ class StandIn(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         if not self.path.endswith("/invocation/next"):
             return self.answer(b"{}")
-        event = events.get()
+        event = events[self.headers["Host"]].get()
         deadline = str(int(time.time() + 30) * 1000)
         self.answer(event, {"Aws-Request-Id": "1", "Deadline-Ms": deadline})
 
@@ -101,6 +103,14 @@ class StandIn(BaseHTTPRequestHandler):
         """Stay quiet."""
 
 
+def stand_in() -> str:
+    """Start a `StandIn`, and give its address."""
+    server = ThreadingHTTPServer(("127.0.0.1", 0), StandIn)
+    server.daemon_threads = True
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    return f"127.0.0.1:{server.server_port}"
+
+
 def of_a_kibibyte(note: str) -> dict[str, object]:
     """An input of 1,024 bytes as JSON, most of which is the start of `note`."""
     room = 1024 - len(json.dumps(SMALL | {"note": ""}, separators=(",", ":")))
@@ -109,7 +119,7 @@ def of_a_kibibyte(note: str) -> dict[str, object]:
     return SMALL | {"note": note[:room]}
 
 
-def call(action: str, key: str, given: dict[str, object]) -> None:
+def call(runtime: str, action: str, key: str, given: dict[str, object]) -> None:
     path = f"/api/v1/actions/{action}/invoke"
     headers = {"authorization": f"Bearer {key}", "content-type": "application/json"}
     event = {
@@ -120,7 +130,7 @@ def call(action: str, key: str, given: dict[str, object]) -> None:
         "body": json.dumps({"input": given}),
     }
     asked.clear()
-    events.put(json.dumps(event).encode())
+    events[runtime].put(json.dumps(event).encode())
     reply = json.loads(answers.get(timeout=60))
     if json.loads(reply["body"]).get("data", {}).get("status") != "succeeded":
         sys.exit(f"the call did not succeed: {reply}")
@@ -155,6 +165,12 @@ def write_units() -> int:
     return units
 
 
+def claim_size() -> int:
+    """The bytes of the call's item when it is first written, in a transaction."""
+    parts = (part for _, request in asked for part in request.get("TransactItems", []))
+    return max(size(part["Put"]["Item"]) for part in parts if "Put" in part)
+
+
 def counted() -> list[object]:
     trips = sum(target.startswith("DynamoDB") for target, _ in asked)
     reads, writes = sum(target.endswith(".GetItem") for target, _ in asked), write_units()
@@ -164,27 +180,27 @@ def counted() -> list[object]:
     return [trips, len(asked) - trips, writes, f"${dollars:.2f}"]
 
 
-def measure(gateway: Gateway, binary: Path, variables: dict[str, str]) -> None:
-    server = ThreadingHTTPServer(("127.0.0.1", 0), StandIn)
-    server.daemon_threads = True
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    address = f"127.0.0.1:{server.server_port}"
-    gateway.declare_shop(f"http://{address}")
+def measure(gateway: Gateway, binary: Path, traced: dict[str, str]) -> None:
+    """Price each kind of call. The emulated stack exports traces, which a default one does not."""
+    gateway.declare_shop(f"http://{stand_in()}")
     key, rows = gateway.client("agent").key, []
-    variables = variables | runtime_at(address)
-    with subprocess.Popen([binary], env=variables, stdout=subprocess.DEVNULL) as function:
-        try:
-            noise = base64.b64encode(os.urandom(1024)).decode()
-            for name, action, given in [
-                ("Governed", "refund", SMALL),
-                ("With 1 KiB of prose as input", "noted", of_a_kibibyte(PROSE)),
-                ("With 1 KiB of random base64", "noted", of_a_kibibyte(noise)),
-                ("With a read-back", "checked", SMALL),
-            ]:
+    default = traced | {"OTEL_EXPORTER_OTLP_ENDPOINT": ""}
+    prose, noise = map(of_a_kibibyte, [PROSE, base64.b64encode(os.urandom(1024)).decode()])
+    for name, action, given, variables in [
+        ("Governed", "refund", SMALL, default),
+        ("With 1 KiB of prose as input", "noted", prose, default),
+        ("The same with traces on", "noted", prose, traced),
+        ("With 1 KiB of random base64", "noted", noise, default),
+        ("With a read-back", "checked", SMALL, default),
+    ]:
+        runtime = stand_in()
+        variables = variables | runtime_at(runtime)
+        with subprocess.Popen([binary], env=variables, stdout=subprocess.DEVNULL) as function:
+            try:
                 for _ in range(10):
-                    call(action, key, given)
-                rows.append([name, *counted()])
-        finally:
-            function.kill()
+                    call(runtime, action, key, given)
+                rows.append([name, *counted(), claim_size()])
+            finally:
+                function.kill()
     heads = ["DynamoDB round trips", "To other services", "Write units", "A million cost"]
-    table(["A warm call", *heads], rows)
+    table(["A warm call", *heads, "Bytes first written"], rows)

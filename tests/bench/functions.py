@@ -21,7 +21,7 @@ BUILD = Path(os.environ["WRIT_TEST_BUILD"])
 def variables_of(function: str) -> dict[str, str]:
     """What the stack gives a function, with the emulator's credentials."""
     deployed = boto3.client("lambda").list_functions()["Functions"]
-    [found] = [each for each in deployed if function in each["FunctionName"]]
+    [found] = [each for each in deployed if f"-{function}" in each["FunctionName"]]
     account = {name: value for name, value in os.environ.items() if name.startswith("AWS_")}
     return account | found["Environment"]["Variables"]
 
@@ -50,7 +50,7 @@ def peak_of(function: str) -> float:
 def row(binary: Path) -> list[object]:
     function = binary.parent.name
     return [
-        f"`{function.removesuffix('Function').lower()}`",
+        f"`{function}`",
         len(zlib.compress(binary.read_bytes())) / 1e6,
         cold_start.median_ms(binary, variables_of(function)),
         peak_of(function),
@@ -65,11 +65,12 @@ def main() -> None:
     print("In the functions' processor time:\n")
     gateway = Gateway(url, root_key, "wide")
     wide.exercise(gateway, Path(sys.argv[1]), processor_seconds)
-    heads = ["Function", "Zip, MB", "Start-up, ms", "Peak MiB"]
-    table(heads, map(row, sorted(BUILD.glob("*/bootstrap"))))
+    features.exercise(Gateway(url, root_key), Path(sys.argv[1]) / "features", processor_seconds)
+    # The function for long calls has the code of `dispatch`.
+    binaries = set(BUILD.glob("*/bootstrap")) - {BUILD / "LongDispatchFunction/bootstrap"}
+    table(["Function", "Zip, MB", "Start-up, ms", "Peak MiB"], map(row, sorted(binaries)))
     wide.imports(gateway.client("operator"), processor_seconds)
     print(f"Those take `admin` to {peak_of('AdminFunction'):.0f} MiB.\n")
-    features.exercise(Gateway(url, root_key), Path(sys.argv[1]) / "features", processor_seconds)
 
 
 if __name__ == "__main__":

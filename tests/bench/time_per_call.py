@@ -52,6 +52,21 @@ def microseconds(
     return [(end - start) / calls * 1e6 for start, end in zip(before, reading(), strict=True)]
 
 
+def median_microseconds(
+    loads: dict[str, tuple[Server, Target]],
+    connections: int,
+    seconds: int,
+    rounds: int,
+    provider: Server,
+) -> dict[str, list[float]]:
+    """Run the loads in turn, and give the run of each that has the median sum."""
+    runs: dict[str, list[list[float]]] = {name: [] for name in loads}
+    for _ in range(rounds):
+        for name, (server, target) in loads.items():
+            runs[name].append(microseconds(server, target, connections, seconds, provider))
+    return {name: sorted(its, key=lambda row: row[-1])[rounds // 2] for name, its in runs.items()}
+
+
 def writes_of(gateway: LocalGateway, provider: Server) -> tuple[Target, Target]:
     """A governed write, and one with no impact, which takes from no limit and gets no receipt."""
     gateway.declare_shop(provider.url)
@@ -82,10 +97,8 @@ def measure(folder: Path, seconds: int, rounds: int) -> None:
         }
         runs = alternate(targets, CONNECTIONS, seconds, rounds, provider)
         servers = {"Toolbox": toolbox, "Writ, a governed write": on_disk.server}
-        times = {
-            name: microseconds(server, targets[name], CONNECTIONS, seconds * rounds, provider)
-            for name, server in servers.items()
-        }
+        writes = {name: (server, targets[name]) for name, server in servers.items()}
+        times = median_microseconds(writes, CONNECTIONS, seconds, rounds, provider)
         memory_use = [
             [
                 name,
@@ -93,11 +106,11 @@ def measure(folder: Path, seconds: int, rounds: int) -> None:
             ]
             for name, its in servers.items()
         ]
-        for name, server, target in [
-            ("Toolbox, a read on 1 connection", toolbox, Target.mcp(toolbox, "lookup")),
-            ("Writ, a read on 1 connection", on_disk.server, read),
-        ]:
-            times[name] = microseconds(server, target, 1, seconds, provider)
+        reads = {
+            "Toolbox, a read on 1 connection": (toolbox, Target.mcp(toolbox, "lookup")),
+            "Writ, a read on 1 connection": (on_disk.server, read),
+        }
+        times |= median_microseconds(reads, 1, seconds, rounds, provider)
 
     peer = runs["Toolbox"]
     table(

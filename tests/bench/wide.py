@@ -110,7 +110,7 @@ def others(operator: Client, agent: Client, origin: str, folder: Path, clock: Cl
     (folder / "many.json").write_text(json.dumps({"actions": many}))
     command(operator, folder, "apply", "many.json")
     work: dict[str, Callable[[], object]] = {
-        "Park, approve, send and read the result": park_approve_and_wait,
+        "Ask for approval, approve, send and read the result": park_approve_and_wait,
         "The manifest of 1,000 actions": partial(agent.send, "GET", "/api/v1/manifest"),
         "A snapshot of 20 reads": partial(agent.data, "GET", "/snapshot"),
         "`writ plan` on 1,000 unchanged actions": partial(
