@@ -47,18 +47,25 @@ def peak_of(function: str) -> float:
     return max(peak_mib(int(each.name)) for each in own)
 
 
-def row(binary: Path) -> list[object]:
+def start_ups() -> dict[Path, float]:
+    """Each function's start-up. The one for long calls has the code of `dispatch`."""
+    binaries = set(BUILD.glob("*/bootstrap")) - {BUILD / "LongDispatchFunction/bootstrap"}
+    return {
+        binary: cold_start.median_ms(binary, variables_of(binary.parent.name))
+        for binary in sorted(binaries)
+    }
+
+
+def row(binary: Path, start_up: float) -> list[object]:
     function = binary.parent.name
-    return [
-        f"`{function}`",
-        len(zlib.compress(binary.read_bytes())) / 1e6,
-        cold_start.median_ms(binary, variables_of(function)),
-        peak_of(function),
-    ]
+    zipped = len(zlib.compress(binary.read_bytes())) / 1e6
+    return [f"`{function}`", zipped, start_up, peak_of(function)]
 
 
 def main() -> None:
     url, root_key = os.environ["WRIT_TEST_URL"], os.environ["WRIT_TEST_ROOT_KEY"]
+    # First, since the later requests leave the emulator with work to do.
+    started = start_ups()
     invoke = BUILD / "InvokeFunction/bootstrap"
     call_cost.measure(Gateway(url, root_key), invoke, variables_of(invoke.parent.name))
     Client(url, root_key).data("POST", "/environments", {"name": "wide"})
@@ -66,9 +73,7 @@ def main() -> None:
     gateway = Gateway(url, root_key, "wide")
     wide.exercise(gateway, Path(sys.argv[1]), processor_seconds)
     features.exercise(Gateway(url, root_key), Path(sys.argv[1]) / "features", processor_seconds)
-    # The function for long calls has the code of `dispatch`.
-    binaries = set(BUILD.glob("*/bootstrap")) - {BUILD / "LongDispatchFunction/bootstrap"}
-    table(["Function", "Zip, MB", "Start-up, ms", "Peak MiB"], map(row, sorted(binaries)))
+    table(["Function", "Zip, MB", "Start-up, ms", "Peak MiB"], map(row, started, started.values()))
     wide.imports(gateway.client("operator"), processor_seconds)
     print(f"Those take `admin` to {peak_of('AdminFunction'):.0f} MiB.\n")
 
