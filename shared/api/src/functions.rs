@@ -6,7 +6,6 @@ use axum::Router;
 use axum::http::Method;
 use axum::middleware::from_fn;
 use utoipa::openapi::OpenApi;
-use utoipa_axum::router::OpenApiRouter;
 use writ_engine::services::{
     AdminServices, ApproveServices, HttpServices, InvokeServices, ManifestServices, Services,
     SignOnServices,
@@ -14,7 +13,7 @@ use writ_engine::services::{
 
 use crate::console;
 use crate::http::deferral::defer;
-use crate::http::{frame, span};
+use crate::http::{frame, router, span};
 use crate::routes::{self};
 use crate::versions::API_PREFIXES;
 
@@ -39,8 +38,8 @@ pub struct Route {
 
 /// A function's routes: those of the API, and those outside it.
 struct Routes<S> {
-    api: OpenApiRouter<Arc<S>>,
-    site: OpenApiRouter<Arc<S>>,
+    api: router::Router<S>,
+    site: router::Router<S>,
 }
 
 /// The OpenAPI documents of a function's [`Routes`].
@@ -51,10 +50,8 @@ pub(crate) struct Description {
 
 impl<S: HttpServices> Routes<S> {
     fn mount(self) -> Router<Arc<S>> {
-        let api = Router::from(self.api);
-        API_PREFIXES
-            .iter()
-            .fold(Router::from(self.site), |all, prefix| all.nest(prefix, api.clone()))
+        let api = self.api.served;
+        API_PREFIXES.iter().fold(self.site.served, |all, prefix| all.nest(prefix, api.clone()))
     }
 
     fn serve(self, services: S) -> Router {
@@ -63,7 +60,7 @@ impl<S: HttpServices> Routes<S> {
     }
 
     fn describe(self) -> Description {
-        Description { api: self.api.into_openapi(), site: self.site.into_openapi() }
+        Description { api: self.api.describe(), site: self.site.describe() }
     }
 }
 
@@ -86,7 +83,7 @@ fn of_invoke() -> Routes<InvokeServices> {
         routes::snapshot::api(),
     ];
     Routes {
-        api: api.into_iter().fold(OpenApiRouter::new(), OpenApiRouter::merge),
+        api: api.into_iter().fold(router::Router::new(), router::Router::merge),
         site: crate::mcp::site().merge(routes::connections::site()),
     }
 }
@@ -117,18 +114,14 @@ fn of_admin() -> Routes<AdminServices> {
         routes::servers::api(),
         routes::webhooks::api(),
     ];
-    Routes {
-        api: api
-            .into_iter()
-            .fold(OpenApiRouter::new(), OpenApiRouter::merge)
-            .route_layer(from_fn(defer)),
-        site: console::accounts_router().into(),
-    }
+    let mut api = api.into_iter().fold(router::Router::new(), router::Router::merge);
+    api.served = api.served.route_layer(from_fn(defer));
+    Routes { api, site: console::accounts_router().into() }
 }
 
 fn of_sign_on() -> Routes<SignOnServices> {
     Routes {
-        api: OpenApiRouter::new(),
+        api: router::Router::new(),
         site: routes::oauth::site().merge(console::sign_on_router().into()),
     }
 }
@@ -174,7 +167,7 @@ pub fn sign_on(services: SignOnServices) -> Router {
 
 /// Serves every function's routes in one router.
 pub fn everything(services: &Services) -> Router {
-    // Mounting builds every schema, which is most of the cost of starting another gateway in one process.
+    // Mounting is most of the cost of starting another gateway in one process.
     type Mounted<S> = LazyLock<Router<Arc<S>>>;
     static MANIFEST: Mounted<ManifestServices> = LazyLock::new(|| of_manifest().mount());
     static INVOKE: Mounted<InvokeServices> = LazyLock::new(|| of_invoke().mount());

@@ -5,5 +5,6 @@ pub mod deferral;
 pub mod extract;
 pub mod failure;
 pub mod frame;
+pub mod router;
 pub mod span;
 pub mod success;

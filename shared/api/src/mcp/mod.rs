@@ -39,8 +39,6 @@ use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{any, post};
 use opentelemetry::context::FutureExt;
 use rmcp::model::{ErrorCode, ErrorData};
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 use writ_domain::access::Audience;
 use writ_domain::sizes;
 use writ_engine::runtime::workload::offload;
@@ -54,22 +52,24 @@ use self::tools::Mode;
 use crate::http::body;
 use crate::http::extract::{NO_KEY, Query, identify_for};
 use crate::http::failure::Result;
+use crate::http::router::{Router, routes};
 
 /// The endpoint as people often paste it.
 const WITH_SLASH: &str = "/mcp/";
 
-pub fn site() -> OpenApiRouter<Arc<InvokeServices>> {
+pub fn site() -> Router<InvokeServices> {
     let with_slash = post(mcp).get(mcp_session).delete(mcp_session);
-    OpenApiRouter::new().routes(routes!(mcp, mcp_session)).route(WITH_SLASH, with_slash)
+    Router::from(axum::Router::new().route(WITH_SLASH, with_slash))
+        .routes(routes!(mcp, mcp_session))
 }
 
 /// For the function that gets what no route of a deployment claims. API Gateway takes no route with
 /// a slash at its end.
-pub fn redirect_from_slash<S: Clone + Send + Sync + 'static>() -> OpenApiRouter<S> {
+pub fn redirect_from_slash<S: Send + Sync + 'static>() -> Router<S> {
     let redirect = async |RawQuery(query): RawQuery| {
         Redirect::permanent(&query.map_or("/mcp".into(), |query| format!("/mcp?{query}")))
     };
-    OpenApiRouter::new().route(WITH_SLASH, any(redirect))
+    axum::Router::new().route(WITH_SLASH, any(redirect)).into()
 }
 
 /// Handles one MCP message, over Streamable HTTP.

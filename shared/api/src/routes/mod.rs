@@ -40,7 +40,6 @@ mod prelude {
     pub use axum::response::Response;
     pub use serde::Serialize;
     pub use utoipa::ToSchema;
-    pub use utoipa_axum::routes;
     pub use writ_domain::fields::Read;
     pub use writ_engine::identity::{Permit, can};
     pub use writ_engine::runtime::workload::{HEAVY, offload};
@@ -50,10 +49,10 @@ mod prelude {
 
     pub use crate::http::extract::{Auth, Edit, Query, Segment};
     pub use crate::http::failure::Result;
+    pub use crate::http::router::Router;
+    pub(crate) use crate::http::router::routes;
     pub use crate::http::success::{Cursor, Success, created, ok};
 
-    /// Routes that are served with the services `S`.
-    pub type Router<S> = utoipa_axum::router::OpenApiRouter<Arc<S>>;
     /// The services of the function that a handler belongs to.
     pub type Services<S> = State<Arc<S>>;
 }
