@@ -141,7 +141,9 @@ pub async fn run(options: &Options, terminal: &Terminal) -> Result<()> {
     }
     terminal.show(&claims, || {
         let mut shown = json::to_value(&claims);
-        shown["iat"] = json::to_value(&jiff::Timestamp::from_second(claims.iat).ok());
+        // A record leaves out what is null.
+        shown["iat"] = Value::Null;
+        shown["gradedAt"] = json::to_value(&jiff::Timestamp::from_second(claims.iat).ok());
         let mut text = Text::default();
         text.line(GOOD, "The receipt is valid.").append(record(&shown, &[]));
         text

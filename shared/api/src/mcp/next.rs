@@ -166,7 +166,7 @@ fn after_failure(reply: Option<&Reply>) -> &'static str {
 fn after_rejection(reason: RejectionReason) -> &'static str {
     match reason {
         RejectionReason::ImpactLimitExceeded => {
-            "Nothing was sent: the call would exceed a limit. Do not retry or split the call to get round it. Tell the user; error says when there will be room, and writ_limits shows the limits."
+            "Nothing was sent: the call would exceed a limit. Do not retry or split the call to get round it. Tell the user what error says, including any time at which there will be room. writ_limits shows the limits."
         }
         RejectionReason::ImpactUnbounded => {
             "Nothing was sent: a limit applies, and needs the amount or value that error names. Call again with it if it is yours to give; otherwise tell the user."

@@ -153,7 +153,9 @@ async fn a_call_and_its_receipt_are_labelled_with_the_word_call() {
     payment(&writ, json!({})).await;
     let call = writ.agent.invoke("send", json!({"amount": 250})).await.ok();
     let id = text(&call["id"]);
-    shell.run(&writ.agent, &format!("receipt verify {id}")).await.says("\ncall id ");
+    let receipt = shell.run(&writ.agent, &format!("receipt verify {id}")).await;
+    receipt.says("\ncall id ").says("\ngraded at ");
+    assert!(!receipt.out.contains("\niat "), "{}", receipt.out);
     let shown = shell.run(&writ.agent, &format!("calls get {id}")).await;
     assert!(!shown.says(id).out.contains("effect id"), "{}", shown.out);
 }
